@@ -1,0 +1,1 @@
+"""What users touch: tables, the estimator and the command line."""

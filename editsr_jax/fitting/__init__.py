@@ -1,0 +1,1 @@
+"""Evaluation of padded trees and least-squares fitting of their constants."""

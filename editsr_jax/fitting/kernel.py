@@ -1,0 +1,21 @@
+"""The hint that makes XLA compile a whole CPU loop as one function."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+Result = TypeVar("Result")
+
+
+def one_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Run `function` without dispatching each of its steps, which is several times faster.
+
+    The hint is experimental and changes no result. XLA rejects matrix-matrix products,
+    cumulative sums, sorts and scatters inside it.
+    """
+    inner = jax.jit(function)
+    return lambda *args: set_xla_metadata(
+        inner(*args), xla_cpu_small_call="true", inlineable="false"
+    )

@@ -1,0 +1,1 @@
+"""The encoder, decoder, Tagger and Editor, and their weights."""

@@ -1,0 +1,35 @@
+"""The decoder: drafts whole formulas from a table's encoding."""
+
+from typing import Any
+
+import jax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from editsr_jax.networks.encoder import Encoding
+from editsr_jax.networks.writer import Logits, Prompt, Writer, write
+from editsr_jax.trees.grammar import draft_mask
+from editsr_jax.trees.padded import Tree
+
+MAX_DRAFT = 22  # The rest of the padding is room for edits.
+
+
+def _prompt(encoding: Encoding) -> Prompt:
+    return Prompt(encoding.tokens[:, :1], encoding)
+
+
+class Decoder(Writer):
+    def __call__(self, encoding: Encoding, draft: Tree) -> Logits:
+        return self.score(_prompt(encoding), draft)
+
+
+def sample_drafts(
+    decoder: Decoder,
+    params: Any,
+    key: PRNGKeyArray,
+    encoding: Encoding,
+    temperature: Float[Array, " batch"],
+) -> Tree:
+    """One valid tree of at most MAX_DRAFT nodes for each temperature, all for one table."""
+    mask_fn = jax.vmap(lambda written: draft_mask(written, MAX_DRAFT))
+    prompt = _prompt(encoding.repeated(len(temperature)))
+    return write(decoder, params, key, prompt, mask_fn, MAX_DRAFT, temperature)

@@ -1,0 +1,1 @@
+"""Training: the prior over laws, corruption chains, losses and the loop."""

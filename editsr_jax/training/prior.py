@@ -1,0 +1,251 @@
+"""The prior: a grammar of formulas that look like laws, and tables drawn from them.
+
+A sample has a skeleton, constants and rows. Constants are scaled against the rows, so that
+every term matters and every function is used where it bends.
+"""
+
+import math
+import random
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from editsr_jax.fitting.rows import typical_magnitude
+from editsr_jax.networks.decoder import MAX_DRAFT
+from editsr_jax.networks.features import SMOOTHED_ROWS
+from editsr_jax.trees.canonical import Signed, canonical
+from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import (
+    NO_POWERS,
+    Node,
+    add,
+    call,
+    leaf,
+    mul,
+    power,
+    prefix_order,
+    walk,
+    with_children,
+)
+from editsr_jax.trees.operators import MAX_VARIABLES, Op
+
+Item = TypeVar("Item")
+
+FRACTIONAL = 0.0  # In a table of exponents: draw any real number.
+COLUMN_EXPONENTS = {1: 50, -1: 26, 2: 10, -2: 5, 3: 2, -3: 1.2, 0.5: 1.5, -0.5: 0.7, 1.5: 0.5}
+COLUMN_EXPONENTS |= {4: 0.6, -4: 0.3, FRACTIONAL: 2}
+SUM_EXPONENTS = {-1: 38, 1: 20, 0.5: 11, -0.5: 8, 2: 11, -2: 5, 3: 1.5, -1.5: 1, FRACTIONAL: 3}
+FUNCTION_WEIGHTS = {Op.EXP: 34, Op.LOG: 15, Op.SIN: 19, Op.COS: 19, Op.TANH: 4, Op.TAN: 3}
+FUNCTION_WEIGHTS |= {Op.ASIN: 3, Op.ABS: 1.5}
+
+
+class Sample(NamedTuple):
+    """A table and its canonical law, in units where each column's typical magnitude is 1."""
+
+    law: Node
+    X: np.ndarray
+    y: np.ndarray
+    signed: Signed
+
+
+def pick(rng: random.Random, weights: dict[Item, float]) -> Item:
+    return rng.choices(list(weights), list(weights.values()))[0]
+
+
+def _log_uniform(rng: random.Random, low: float, high: float) -> float:
+    return low * (high / low) ** rng.random()
+
+
+def _move_columns(node: Node, destination: dict[int, int]) -> Node:
+    if node.children:
+        return with_children(node, [_move_columns(child, destination) for child in node.children])
+    powers = list(NO_POWERS)
+    for column, exponent in enumerate(node.powers):
+        if exponent:
+            powers[destination.get(column, column)] += exponent
+    return leaf(node.value, powers)
+
+
+def _columns_of(node: Node) -> list[int]:
+    return sorted({j for _, part in walk(node) for j, p in enumerate(part.powers) if p})
+
+
+class _Grammar:
+    """Draws one formula, and makes a new column of data whenever the formula wants one."""
+
+    def __init__(self, rng: random.Random, noise: np.random.Generator) -> None:
+        self.rng, self.noise = rng, noise
+        self.X = np.ones((SMOOTHED_ROWS, MAX_VARIABLES), order="F")
+        self.num_columns = 0
+        self.max_columns = pick(rng, {1: 17, 2: 17, 3: 14, 4: 12, 6: 16, MAX_VARIABLES: 24})
+        self.usual_range = self.range_kind()
+        self.groups: list[Node] = []
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def sign(self, negative: float = 0.5) -> float:
+        return -1.0 if self.chance(negative) else 1.0
+
+    def range_kind(self) -> str:
+        return pick(self.rng, {"narrow": 52, "from zero": 16, "decades": 18, "signed": 14})
+
+    def new_column(self) -> int:
+        kind = self.usual_range if self.chance(0.8) else self.range_kind()
+        u = self.noise.random(SMOOTHED_ROWS)
+        if kind == "narrow":
+            values = 1 + u * _log_uniform(self.rng, 0.5, 12)
+        elif kind == "decades":
+            values = _log_uniform(self.rng, 8, 1000) ** u
+        else:
+            values = u - (self.rng.choice([0.5, self.rng.random()]) if kind == "signed" else 0)
+        self.X[:, self.num_columns] = values / typical_magnitude(values)
+        self.num_columns += 1
+        return self.num_columns - 1
+
+    def column(self) -> int:
+        if self.num_columns < self.max_columns and (not self.num_columns or self.chance(0.78)):
+            return self.new_column()
+        return self.rng.randrange(self.num_columns)
+
+    def exponent(self, weights: dict[float, float]) -> float:
+        return float(pick(self.rng, weights) or self.sign(0.35) * self.rng.uniform(0.15, 2.8))
+
+    def monomial(self, num_columns: int) -> Node:
+        powers = list(NO_POWERS)
+        for _ in range(num_columns):
+            column, exponent = self.column(), self.exponent(COLUMN_EXPONENTS)
+            is_signed = self.X[:, column].min() < 0
+            powers[column] = float(math.ceil(abs(exponent))) if is_signed else exponent
+        return leaf(1.0, powers)
+
+    def group(self) -> Node:
+        """A combination of columns that may recur, as a dimensionless group does."""
+        if self.groups and self.chance(0.35):
+            return power(self.rng.choice(self.groups), pick(self.rng, {1.0: 7, 2.0: 2, -1.0: 1}))
+        group = self.monomial(pick(self.rng, {1: 42, 2: 33, 3: 15, 4: 8, 5: 2}))
+        self.groups.append(group)
+        return power(group, 2.0) if self.chance(0.12) else group
+
+    def values(self, node: Node) -> np.ndarray:
+        values = evaluate(node, self.X)
+        if not 0 < np.abs(values).max() < 1e30:
+            raise FloatingPointError("the formula is undefined, or zero, on these rows")
+        return values
+
+    def resized(self, node: Node, typical: float) -> Node:
+        return mul(leaf(typical / float(np.median(np.abs(self.values(node))))), node)
+
+    def bounded(self, node: Node, largest: float) -> Node:
+        magnitudes = np.abs(self.values(node))
+        if np.median(magnitudes) < 0.01 * magnitudes.max():
+            raise FloatingPointError("bounding the formula would hide it on most rows")
+        return mul(leaf(largest / float(magnitudes.max())), node)
+
+    def term(self, depth: int) -> Node:
+        if depth > 0 and self.chance(0.4):
+            return mul(self.monomial(pick(self.rng, {0: 5, 1: 3, 2: 2})), self.factor(depth - 1))
+        return self.group()
+
+    def like_terms(self, depth: int) -> list[Node]:
+        """One shape repeated over other columns, as for several bodies or axes."""
+        first = self.term(depth) if self.chance(0.5) else self.monomial(1)
+        columns = _columns_of(first)
+        varying = [column for column in columns if self.chance(0.8)] or columns
+        copies = [{j: self.column() for j in varying} for _ in range(pick(self.rng, {1: 4, 2: 1}))]
+        return [first, *(_move_columns(first, destination) for destination in copies)]
+
+    def sum(self, depth: int, must_be_positive: bool = False) -> Node:
+        kind = pick(self.rng, {"offset": 42, "like": 22, "series": 10, "mixed": 26})
+        if kind == "offset":
+            term = self.term(depth)
+            if self.chance(0.4):
+                return add(leaf(1.0), self.bounded(term, -self.rng.uniform(0.4, 1.0)))
+            terms = [leaf(1.0), term]
+        elif kind == "like":
+            terms = self.like_terms(depth)
+        elif kind == "series":
+            base = self.term(depth)
+            degrees = self.rng.sample(range(pick(self.rng, {3: 6, 4: 2, 6: 1})), 3)
+            terms = [power(base, float(k)) for k in degrees[: self.rng.randint(2, 3)]]
+        else:
+            terms = [self.term(depth) for _ in range(pick(self.rng, {2: 70, 3: 25, 4: 5}))]
+            terms += [leaf(1.0)] * self.chance(0.15)
+        terms = [self.resized(term, self.rng.lognormvariate(0, 0.6)) for term in terms]
+        total = add(terms[0], *(mul(leaf(self.sign(0.42)), term) for term in terms[1:]))
+        if not must_be_positive or self.values(total).min() > 0:
+            return total
+        # Let the first term outweigh the rest, or else add them all.
+        rest = add(*total.children[1:])
+        ratio = np.abs(self.values(rest) / self.values(terms[0])).max()
+        if ratio < 8:
+            return add(terms[0], mul(leaf(self.rng.uniform(0.5, 1) / float(ratio)), rest))
+        return add(*terms)
+
+    def factor(self, depth: int) -> Node:
+        if self.chance(0.52):
+            exponent = self.exponent(SUM_EXPONENTS)
+            must_be_positive = bool(exponent % 1) or (exponent < 0 and self.chance(0.9))
+            return power(self.sum(depth, must_be_positive), exponent)
+        function = pick(self.rng, FUNCTION_WEIGHTS)
+        applied = call(function, self.argument(function, depth))
+        if function == Op.EXP and self.chance(0.25):
+            saturation = add(applied, leaf(self.sign(0.6)))
+            return power(saturation, self.sign())
+        return power(applied, pick(self.rng, {1.0: 84, 2.0: 11, -1.0: 4, -2.0: 1}))
+
+    def argument(self, function: Op, depth: int) -> Node:
+        is_sum = function == Op.ABS or self.chance(0.45 if function == Op.LOG else 0.22)
+        inside = self.sum(depth, function == Op.LOG) if is_sum else self.term(depth)
+        if function in (Op.SIN, Op.COS):
+            return self.bounded(inside, _log_uniform(self.rng, 1.5, 16))
+        if function in (Op.TAN, Op.ASIN):
+            largest = self.rng.uniform(0.7, 1.0) * (1.5 if function == Op.TAN else 1)
+            return self.bounded(inside, largest)
+        if function == Op.EXP:
+            return self.bounded(inside, self.sign(0.65) * _log_uniform(self.rng, 1, 12))
+        return self.resized(inside, self.rng.lognormvariate(0, 0.6))
+
+    def law(self) -> Node:
+        depth = pick(self.rng, {0: 45, 1: 45, 2: 10})
+        if self.chance(0.27):
+            return self.sum(depth + 1)
+        factors = [self.factor(depth) for _ in range(pick(self.rng, {0: 3, 1: 66, 2: 27, 3: 4}))]
+        return mul(self.monomial(pick(self.rng, {0: 22, 1: 30, 2: 22, 3: 15, 4: 8, 5: 3})), *factors)
+
+
+def _try_sample(rng: random.Random, noise: np.random.Generator) -> Sample | None:
+    grammar = _Grammar(rng, noise)
+    law = grammar.law()
+    y = grammar.values(law)
+    for _ in range(pick(rng, {0: 80, 1: 10, 2: 6, 3: 4})):
+        if grammar.num_columns < MAX_VARIABLES:
+            grammar.new_column()
+    order = rng.sample(range(grammar.num_columns), grammar.num_columns)
+    X = grammar.X[:, order]
+    signed = (*(X.min(axis=0) < 0).tolist(), *[False] * (MAX_VARIABLES - len(order)))
+    scale = float(typical_magnitude(y))
+    law = mul(leaf(1 / scale), _move_columns(law, {old: new for new, old in enumerate(order)}))
+    tidy, y = canonical(law, signed), y / scale
+    if tidy is None or len(prefix_order(tidy)) > MAX_DRAFT or y.std() < 0.02:
+        return None
+    # Short laws are the grammar's commonest, and the ones that least need a network.
+    if rng.random() > (len(prefix_order(tidy)) / 9) ** 1.3:
+        return None
+    if rng.random() < 0.25:
+        spread = np.abs(y) if rng.random() < 0.5 else np.median(np.abs(y))
+        y = y + _log_uniform(rng, 1e-3, 0.1) * spread * noise.standard_normal(len(y))
+    num_rows = int(_log_uniform(rng, 6 + 4 * len(order), len(y))) if rng.random() < 0.2 else len(y)
+    return Sample(tidy, X[:num_rows], y[:num_rows], signed)
+
+
+def draw_sample(rng: random.Random) -> Sample:
+    noise = np.random.default_rng(rng.getrandbits(64))
+    while True:
+        try:
+            with np.errstate(all="ignore"):
+                sample = _try_sample(rng, noise)
+        except (FloatingPointError, ZeroDivisionError):
+            continue
+        if sample:
+            return sample

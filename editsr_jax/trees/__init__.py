@@ -1,0 +1,1 @@
+"""Formulas as trees: operators, the padded and nested forms, the five edits, alignment."""

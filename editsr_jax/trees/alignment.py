@@ -1,0 +1,153 @@
+"""The cheapest edits that turn one tree into another: the Rectifier's training labels.
+
+Sums and products are matched in any order and grouping, and coefficients are ignored: the
+fitter finds those.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from editsr_jax.trees.edits import MAX_PATCH, Action
+from editsr_jax.trees.node import Node, as_binary, prefix_order, walk, with_children
+from editsr_jax.trees.operators import Op
+
+SELF, LEFT, RIGHT = Node(Op.SELF), Node(Op.LEFT), Node(Op.RIGHT)
+
+_TOKEN_COST = 0.15
+
+
+class Edit(NamedTuple):
+    site: int  # Index in prefix order.
+    action: Action
+    patch: Node
+
+
+class _Script(NamedTuple):
+    cost: float
+    edits: tuple[Edit, ...] = ()
+
+    def then(self, other: "_Script") -> "_Script":
+        return _Script(self.cost + other.cost, self.edits + other.edits)
+
+
+class _Subtree(NamedTuple):
+    """A subtree with nested sums, or nested products, flattened into one list of operands."""
+
+    node: Node
+    site: int
+    operands: tuple["_Subtree", ...]
+    removals: tuple[Edit, ...]  # For each operand of a sum or product, the edit that drops it.
+    key: tuple
+    size: int
+
+
+def align(state: Node, target: Node) -> list[Edit]:
+    """Edits that each bring `state` nearer to `target`, at most one for a site.
+
+    Apply any one and align again. The list is empty once the two agree.
+    """
+    script = _Aligner().align(_index(as_binary(state), 0), _index(as_binary(target), 0))
+    first_at_site = {edit.site: edit for edit in reversed(script.edits)}
+    return [edit._replace(patch=_shorten(edit.patch)) for edit in first_at_site.values()]
+
+
+def _index(node: Node, site: int) -> _Subtree:
+    operands: list[_Subtree] = []
+    removals: list[Edit] = []
+    size = 1
+    for child, sibling in zip(node.children, (RIGHT, LEFT), strict=False):
+        subtree = _index(child, site + size)
+        size += subtree.size
+        if child.op == node.op and node.op in (Op.ADD, Op.MUL):
+            operands += subtree.operands
+            removals += subtree.removals
+        else:
+            operands.append(subtree)
+            removals.append(Edit(site, Action.DELETE, sibling))
+    key = (_token(node), *sorted(operand.key for operand in operands))
+    return _Subtree(node, site, tuple(operands), tuple(removals), key, size)
+
+
+def _token(node: Node) -> tuple:
+    return (node.op, node.value if node.op == Op.POWER else 0.0, node.powers)
+
+
+def _step(site: int, action: Action, patch: Node) -> _Script:
+    """One edit. If the patch is too long, it is cut short and the cost covers the later edits."""
+    size = len(prefix_order(patch))
+    num_edits = 1 + max(size - 2, 0) // (MAX_PATCH - 1)
+    return _Script(num_edits + _TOKEN_COST * size, (Edit(site, action, patch),))
+
+
+def _shorten(patch: Node, budget: int = MAX_PATCH) -> Node:
+    """The top of a binary patch that fits `budget` nodes; a leaf stands for what is cut off."""
+    if not patch.children:
+        return patch
+    if budget <= len(patch.children):
+        return next(node for _, node in walk(patch) if node.op == Op.LEAF)
+    first = _shorten(patch.children[0], budget - len(patch.children))
+    rest = [_shorten(child, budget - 1 - len(prefix_order(first))) for child in patch.children[1:]]
+    return with_children(patch, [first, *rest])
+
+
+class _Aligner:
+    def __init__(self) -> None:
+        self.known: dict[tuple[int, int], _Script] = {}
+
+    def align(self, a: _Subtree, b: _Subtree) -> _Script:
+        if a.key == b.key:
+            return _Script(0.0)
+        if (a.site, b.site) not in self.known:
+            self.known[a.site, b.site] = min(self.options(a, b), key=lambda script: script.cost)
+        return self.known[a.site, b.site]
+
+    def options(self, a: _Subtree, b: _Subtree) -> list[_Script]:
+        if not b.operands:
+            overwrite = Action.DELETE if a.operands else Action.REPLACE
+        else:
+            overwrite = Action.REWRITE if a.operands else Action.INSERT
+        options = []
+        if len(a.operands) == len(b.operands) == 1:
+            inside = self.align(a.operands[0], b.operands[0])
+            if a.key[0] != b.key[0]:
+                swap = with_children(b.node, [LEFT])
+                inside = _step(a.site, Action.REPLACE, swap).then(inside)
+            options.append(inside)
+        if len(a.operands) == len(b.operands) == 2 and a.node.op != b.node.op:
+            swap = _step(a.site, Action.REPLACE, with_children(b.node, [LEFT, RIGHT]))
+            options.append(swap.then(self.match(a, b, a.operands, b.operands)))
+        if len(a.operands) == 1:
+            options.append(_step(a.site, Action.DELETE, LEFT).then(self.align(a.operands[0], b)))
+        if len(b.operands) == 1:
+            wrap = with_children(b.node, [SELF])
+            options.append(_step(a.site, Action.INSERT, wrap).then(self.align(a, b.operands[0])))
+        if len(a.operands) > 1 and a.node.op == b.node.op:
+            options.append(self.match(a, b, a.operands, b.operands))
+        else:
+            if len(a.operands) > 1:
+                options.append(self.match(a, b, a.operands, (b,)))
+            if len(b.operands) > 1:
+                options.append(self.match(a, b, (a,), b.operands))
+        return [*options, _step(a.site, overwrite, b.node)]
+
+    def match(
+        self, a: _Subtree, b: _Subtree, have: tuple[_Subtree, ...], want: tuple[_Subtree, ...]
+    ) -> _Script:
+        """Pair up operands; drop those of `a` that are left over and insert those of `b`."""
+        pairs = [[self.align(old, new) for new in want] for old in have]
+        drops = [_step(*edit) for edit in a.removals] if len(have) > len(want) else []
+        inserts = [
+            _step(a.site, Action.INSERT, with_children(b.node, [SELF, new.node]))
+            for new in (want if len(want) > len(have) else ())
+        ]
+        costs = np.array([[script.cost for script in row] for row in pairs])
+        if inserts:
+            costs -= [script.cost for script in inserts]
+        rows, columns = (indices.tolist() for indices in linear_sum_assignment(costs))
+        steps = [drop for row, drop in enumerate(drops) if row not in rows]
+        steps += [insert for column, insert in enumerate(inserts) if column not in columns]
+        steps += [pairs[row][column] for row, column in zip(rows, columns, strict=True)]
+        edits = tuple(edit for step in steps for edit in step.edits)
+        return _Script(sum(step.cost for step in steps), edits)

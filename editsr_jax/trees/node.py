@@ -1,0 +1,109 @@
+"""The nested form of a formula, which Python code works on, and its conversion to arrays."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, POWER_OPS, Op
+from editsr_jax.trees.padded import MAX_NODES, NUM_SLOTS, Tree
+
+Powers = tuple[float, ...]
+Path = tuple[int, ...]
+
+NO_POWERS: Powers = (0.0,) * MAX_VARIABLES
+_OPS = list(Op)
+_ARITIES = ARITY.tolist()
+
+
+class Node(NamedTuple):
+    """An expression. Sums and products take two or more children."""
+
+    op: Op
+    children: tuple["Node", ...] = ()
+    value: float = 0.0  # A leaf's coefficient, or the exponent of a power.
+    powers: Powers = NO_POWERS  # A leaf's exponent for each column.
+
+
+def leaf(coefficient: float, powers: Sequence[float] = ()) -> Node:
+    return Node(Op.LEAF, (), coefficient, (*powers, *NO_POWERS[len(powers) :]))
+
+
+def add(*terms: Node) -> Node:
+    return Node(Op.ADD, terms) if len(terms) > 1 else terms[0]
+
+
+def mul(*factors: Node) -> Node:
+    return Node(Op.MUL, factors) if len(factors) > 1 else factors[0]
+
+
+def power(base: Node, exponent: float) -> Node:
+    if exponent == 1:
+        return base
+    return Node(POWER_OPS.get(exponent, Op.POWER), (base,), exponent)
+
+
+def call(function: Op, argument: Node) -> Node:
+    return Node(function, (argument,))
+
+
+def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
+    """Every subtree with the child indices that lead to it, in prefix order."""
+    yield path, node
+    for index, child in enumerate(node.children):
+        yield from walk(child, (*path, index))
+
+
+def with_children(node: Node, children: Sequence[Node]) -> Node:
+    return Node(node.op, tuple(children), node.value, node.powers)
+
+
+def replace(root: Node, path: Path, new: Node) -> Node:
+    if not path:
+        return new
+    children = list(root.children)
+    children[path[0]] = replace(children[path[0]], path[1:], new)
+    return with_children(root, children)
+
+
+def prefix_order(node: Node) -> list[Node]:
+    """The nodes as a padded tree lists them: `a + b + c` is `+ + a b c`."""
+    nodes = [node] * max(len(node.children) - 1, 1)
+    for child in node.children:
+        nodes += prefix_order(child) if child.children else [child]
+    return nodes
+
+
+def pack(nodes: Sequence[Node], capacity: int = MAX_NODES) -> Tree:
+    """A batch of padded trees. A formula that does not fit becomes all padding."""
+    op = np.zeros((len(nodes), capacity), np.int32)
+    params = np.zeros((len(nodes), capacity, NUM_SLOTS))
+    listed = [order if len(order) <= capacity else [] for order in map(prefix_order, nodes)]
+    used = np.arange(capacity) < np.array([len(order) for order in listed])[:, None]
+    # Candidates share most of their nodes, so each distinct one is converted once.
+    flat = [node for order in listed for node in order]
+    distinct = {id(node): node for node in flat}
+    row_of = {identity: row for row, identity in enumerate(distinct)}
+    table = np.array([(node.op, node.value, *node.powers) for node in distinct.values()], float)
+    rows = table.reshape(-1, 1 + NUM_SLOTS)[[row_of[id(node)] for node in flat]]
+    op[used], params[used] = rows[:, 0], rows[:, 1:]
+    return Tree(op, params)  # type: ignore[arg-type]
+
+
+def unpack(op: Any, params: Any) -> Node:
+    """The binary nested form of one padded tree, given as NumPy arrays."""
+    size = np.count_nonzero(op)
+    stack: list[Node] = []
+    for code, row in zip(op[:size][::-1].tolist(), params[:size][::-1].tolist(), strict=True):
+        children = tuple([stack.pop() for _ in range(_ARITIES[code])])
+        stack.append(Node(_OPS[code], children, row[0], tuple(row[1:])))
+    (root,) = stack
+    return root
+
+
+def as_binary(node: Node) -> Node:
+    """The same formula with two children to each sum and product, nested as `pack` nests them."""
+    children = [as_binary(child) for child in node.children]
+    while len(children) > 2:
+        children[:2] = [with_children(node, children[:2])]
+    return with_children(node, children)

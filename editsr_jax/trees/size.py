@@ -1,0 +1,59 @@
+"""How much a formula costs to write down: the size that the front and the search use."""
+
+from functools import lru_cache
+
+from editsr_jax.trees.node import Node, Powers
+from editsr_jax.trees.operators import POWERS, Op, is_simple
+
+VARIABLE_SIZE = 2
+CONSTANT_SIZE = 3
+FUNCTION_SIZE = 3
+FITTED_EXPONENT_SIZE = 5
+
+
+def exponent_size(exponent: float) -> int:
+    if not is_simple(exponent):
+        return FITTED_EXPONENT_SIZE
+    magnitude = abs(exponent)
+    if magnitude == 1:
+        return 0
+    if magnitude in (0.5, 2, 3):
+        return 1
+    if magnitude in (1.5, 4, 5):
+        return 2
+    return 3 if magnitude < 1 or magnitude in (2.5, 6, 7, 8) else 4
+
+
+def variable_size(exponent: float) -> int:
+    return VARIABLE_SIZE + exponent_size(exponent) if exponent else 0
+
+
+@lru_cache(maxsize=8192)
+def _measure_powers(powers: Powers) -> tuple[int, int]:
+    present = [exponent for exponent in powers if exponent]
+    return sum(map(variable_size, present)), sum(not is_simple(p) for p in present)
+
+
+def measure(node: Node) -> tuple[int, int]:
+    """The size of a canonical formula, and how many independent constants it has."""
+    if node.op == Op.LEAF:
+        size, fitted = _measure_powers(node.powers)
+        return size + CONSTANT_SIZE, fitted + 1
+    size = constants = 0
+    for child in node.children:
+        child_size, child_constants = measure(child)
+        size += child_size
+        constants += child_constants
+    if node.op == Op.MUL:
+        # The scales of all the factors amount to one constant.
+        repeats = max(sum(map(_has_scale, node.children)) - 1, 0)
+        return size - CONSTANT_SIZE * repeats, constants - repeats
+    if node.op in POWERS:
+        return size + 1 + exponent_size(node.value), constants + (not is_simple(node.value))
+    return size + (0 if node.op == Op.ADD else FUNCTION_SIZE), constants
+
+
+def _has_scale(node: Node) -> bool:
+    if node.op in POWERS or node.op == Op.ABS:
+        return _has_scale(node.children[0])
+    return node.op in (Op.LEAF, Op.ADD, Op.MUL)
