@@ -47,6 +47,17 @@ def call(function: Op, argument: Node) -> Node:
     return Node(function, (argument,))
 
 
+def scaled(node: Node, factor: float) -> Node:
+    """`factor * node`, with no new leaf if the node has one that can take the factor."""
+    if node.op == Op.LEAF:
+        return Node(Op.LEAF, (), node.value * factor, node.powers)
+    if node.op == Op.MUL:
+        return mul(scaled(node.children[0], factor), *node.children[1:])
+    if node.op == Op.ADD:
+        return add(*[scaled(child, factor) for child in node.children])
+    return mul(leaf(factor), node)
+
+
 def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
     """Every subtree with the child indices that lead to it, in prefix order."""
     yield path, node

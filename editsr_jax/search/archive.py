@@ -1,0 +1,85 @@
+"""Every distinct formula found so far, and the choice of which to work on next."""
+
+import math
+
+import numpy as np
+
+from editsr_jax.search.objective import Candidate
+from editsr_jax.search.sizes import EXACT_LOSS
+from editsr_jax.trees.canonical import shape
+
+_CAPACITY = 20_000
+_VISIT_PENALTY = 0.5
+
+
+class Archive:
+    """Keeps the best fit of each shape, and the smallest spelling of each function."""
+
+    def __init__(self) -> None:
+        self.candidates: list[Candidate] = []
+        self._slot_of: dict[object, int] = {}
+        self._log_error, self._size, self._visits = np.zeros((3, _CAPACITY))
+        self._best_of_size: dict[int, Candidate] = {}
+
+    def add(self, candidate: Candidate) -> None:
+        log_error = math.log(max(candidate.loss, EXACT_LOSS)) / 2
+        # Formulas whose errors agree to many digits are one function, spelt in two ways.
+        keys = (shape(candidate.node), round(log_error, 5))
+        slot = self._slot_of.get(keys[0], self._slot_of.get(keys[1]))
+        if slot is None:
+            if len(self.candidates) == _CAPACITY:
+                self._forget_worse_half()
+            slot = len(self.candidates)
+            self.candidates.append(candidate)
+            self._visits[slot] = 0
+        else:
+            gain = self._log_error[slot] - log_error
+            is_smaller = candidate.size < self._size[slot] and gain > -1e-4
+            if gain < 1e-4 and not is_smaller:
+                return
+            if gain > 0.1 or is_smaller:
+                self._visits[slot] = 0
+        self.candidates[slot] = candidate
+        self._log_error[slot], self._size[slot] = log_error, candidate.size
+        self._slot_of.update(dict.fromkeys(keys, slot))
+        rival = self._best_of_size.get(candidate.size)
+        if rival is None or candidate.loss < rival.loss:
+            self._best_of_size[candidate.size] = candidate
+
+    def _costs(self, pressure: float) -> np.ndarray:
+        count = len(self.candidates)
+        return self._log_error[:count] + pressure * self._size[:count]
+
+    def _forget_worse_half(self) -> None:
+        kept = np.argsort(self._costs(0.1))[: _CAPACITY // 2]
+        candidates, visits = [self.candidates[slot] for slot in kept], self._visits[kept]
+        self.candidates, self._slot_of = [], {}
+        for candidate, count in zip(candidates, visits, strict=True):
+            self.add(candidate)
+            self._visits[len(self.candidates) - 1] = count
+
+    def visit(self, pressure: float, effort: float = 1.0) -> tuple[Candidate, bool]:
+        """The least of `log error + pressure * size`, with a penalty for earlier visits.
+
+        Also says whether this is the candidate's first full visit.
+        """
+        penalty = _VISIT_PENALTY * self._visits[: len(self.candidates)]
+        slot = int(np.argmin(self._costs(pressure) + penalty))
+        is_first = self._visits[slot] < 1
+        self._visits[slot] += effort
+        return self.candidates[slot], bool(is_first)
+
+    def best(self, pressure: float, count: int) -> list[Candidate]:
+        return [self.candidates[slot] for slot in np.argsort(self._costs(pressure))[:count]]
+
+    def front(self) -> list[Candidate]:
+        return pareto_front(list(self._best_of_size.values()))
+
+
+def pareto_front(candidates: list[Candidate]) -> list[Candidate]:
+    """Those with a lower loss than every smaller one, smallest first. Exact ones are all equal."""
+    front: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda c: (c.size, c.loss)):
+        if not front or (front[-1].loss > EXACT_LOSS and candidate.loss < 0.999 * front[-1].loss):
+            front.append(candidate)
+    return front

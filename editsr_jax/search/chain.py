@@ -1,0 +1,91 @@
+"""The rectification chain: tag, edit, apply, fit, in one `lax.while_loop` over padded trees."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from editsr_jax.trees.edits import Action, action_mask, apply_edit, patch_mask
+from editsr_jax.trees.padded import Tree
+
+Choices = Int[Array, " batch"]
+
+# trees -> tags, which have `logits` of shape [batch, nodes, actions]
+TagFn = Callable[[Tree], Any]
+# key, tags, sites, actions, mask function -> patches
+EditFn = Callable[[PRNGKeyArray, Any, Choices, Choices, Callable[[Array], Array]], Tree]
+# trees -> fitted trees and their losses
+FitFn = Callable[[Tree], tuple[Tree, Float[Array, " batch"]]]
+
+
+class Chain(NamedTuple):
+    """The state after each edit. Steps past `num_edits` are padding with an infinite loss."""
+
+    trees: Tree  # [steps, batch]
+    loss: Float[Array, "steps batch"]
+    site: Int[Array, "steps batch"]
+    action: Int[Array, "steps batch"]
+    num_edits: Int[Array, ""]
+
+
+def choose_edits(
+    key: PRNGKeyArray,
+    logits: Float[Array, "batch nodes actions"],
+    allowed: Bool[Array, "batch nodes actions"],
+    temperature: Float[Array, " batch"],
+) -> tuple[Choices, Choices]:
+    """The site and action of each tree's most confident label other than Keep."""
+    noise = temperature[:, None, None] * jax.random.gumbel(key, logits.shape, logits.dtype)
+    allowed = allowed.at[..., Action.KEEP].set(False)
+    scores = jnp.where(allowed, jax.nn.log_softmax(logits) + noise, -jnp.inf)
+    best = jnp.argmax(scores.reshape(len(scores), -1), axis=-1).astype(jnp.int32)
+    return best // len(Action), best % len(Action)
+
+
+def rectify(
+    key: PRNGKeyArray,
+    trees: Tree,
+    temperature: Float[Array, " batch"],
+    *,
+    tag_fn: TagFn,
+    edit_fn: EditFn,
+    fit_fn: FitFn,
+    max_edits: int,
+    exact_loss: float,
+) -> Chain:
+    """Edit a batch of trees until one is exact or `max_edits` are spent.
+
+    Each step sees only the data and the current tree. An edit is kept even if it raises the
+    loss, because a repair may need several edits before any pays.
+    """
+    chex.assert_rank(trees.op, 2)
+
+    def is_unfinished(state: tuple[Tree, Chain]) -> Array:
+        _, chain = state
+        return (chain.num_edits < max_edits) & (chain.loss.min() > exact_loss)
+
+    def edit_once(state: tuple[Tree, Chain]) -> tuple[Tree, Chain]:
+        current, chain = state
+        tag_key, edit_key = jax.random.split(jax.random.fold_in(key, chain.num_edits))
+        tags = tag_fn(current)
+        site, action = choose_edits(tag_key, tags.logits, jax.vmap(action_mask)(current), temperature)
+
+        def mask_fn(written: Array) -> Array:
+            return jax.vmap(patch_mask)(current, site, action, written)
+
+        patch = edit_fn(edit_key, tags, site, action, mask_fn)
+        edited, loss = fit_fn(jax.vmap(apply_edit)(current, site, patch))
+        steps = jax.tree.map(
+            lambda log, new: log.at[chain.num_edits].set(new), chain[:-1], (edited, loss, site, action)
+        )
+        return edited, Chain(*steps, chain.num_edits + 1)
+
+    shape = (max_edits, len(trees.op))
+    no_trees = jax.tree.map(lambda x: jnp.zeros((max_edits, *x.shape), x.dtype), trees)
+    no_choices = jnp.zeros(shape, jnp.int32)
+    empty = Chain(no_trees, jnp.full(shape, jnp.inf), no_choices, no_choices, jnp.int32(0))
+    return lax.while_loop(is_unfinished, edit_once, (trees, empty))[1]

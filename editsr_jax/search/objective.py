@@ -1,0 +1,56 @@
+"""What a search minimises: a weighted error on some of the rows, traded against size."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from editsr_jax.fitting.rows import Rows, to_rows
+from editsr_jax.search.sizes import EXACT_LOSS
+from editsr_jax.search.table import Table
+from editsr_jax.trees.node import Node
+
+_NATS_PER_SIZE = 0.8
+
+
+class Candidate(NamedTuple):
+    """A canonical formula with fitted constants."""
+
+    node: Node
+    loss: float
+    size: int
+    num_constants: int
+
+
+class Objective(NamedTuple):
+    """Weights are scaled so that the loss of the formula `0` is 1."""
+
+    rows: Rows
+    weight: np.ndarray  # For each row in use: the first ones of the table.
+    is_relative: bool
+    log_weight: float  # The sum of their logarithms.
+
+
+def make_objective(table: Table, num_rows: int, is_relative: bool) -> Objective:
+    """A relative objective expects errors in proportion to the target, except near zero."""
+    X, y = table.X[:num_rows], table.y[:num_rows]
+    weight = 1 / (np.abs(y) + 0.5 * (np.median(np.abs(y)) or 1)) if is_relative else np.ones(len(y))
+    weight /= np.linalg.norm(weight * y) or 1
+    rows = jax.device_put(to_rows(X, y, weight))
+    return Objective(rows, weight, is_relative, float(np.log(weight).sum()))
+
+
+def description_length(candidate: Candidate, objective: Objective) -> float:
+    """Nats to state the formula, its constants and its residuals.
+
+    A constant costs as many digits as the fit is precise, so one that only absorbs a row gains
+    nothing. Lengths under different weights are comparable.
+    """
+    num_rows = len(objective.weight)
+    spare_rows = num_rows - candidate.num_constants
+    if spare_rows < min(2, num_rows - 1):
+        return math.inf
+    variance = max(candidate.loss, EXACT_LOSS) * num_rows / max(spare_rows, 1)
+    residuals = spare_rows / 2 * math.log(variance) - objective.log_weight
+    return residuals + _NATS_PER_SIZE * candidate.size

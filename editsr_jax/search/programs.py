@@ -1,0 +1,84 @@
+"""The five compiled programs of a search. Their shapes are fixed, so they serve every table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees, linearize
+from editsr_jax.fitting.rows import Rows, to_rows
+from editsr_jax.networks.config import NetworkConfig
+from editsr_jax.networks.decoder import sample_drafts
+from editsr_jax.networks.editor import sample_patches
+from editsr_jax.networks.encoder import Encoding
+from editsr_jax.networks.features import Features, describe
+from editsr_jax.networks.model import Params, build
+from editsr_jax.search.chain import Chain, rectify
+from editsr_jax.search.sizes import (
+    CHAIN_BATCH,
+    DRAFT_BATCH,
+    EXACT_LOSS,
+    FIT_BATCH,
+    MAX_EDITS,
+    QUICK_FIT,
+)
+from editsr_jax.trees.node import leaf, pack
+from editsr_jax.trees.padded import Tree
+
+
+def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable, tuple]]:
+    """Each program by name, with arguments of the shapes that it takes."""
+    networks = build(config)
+
+    def encode(params: Params, features: Features) -> Any:
+        batch = jax.tree.map(lambda x: x[None], features)
+        return networks.encoder.apply({"params": params["encoder"]}, batch)
+
+    def draft(params: Params, encoding: Encoding, seed: jax.Array, temperature: jax.Array) -> Tree:
+        key = jax.random.key(seed)
+        return sample_drafts(networks.decoder, params["decoder"], key, encoding, temperature)
+
+    def chain(
+        params: Params,
+        encoding: Encoding,
+        seed: jax.Array,
+        temperature: jax.Array,
+        trees: Tree,
+        rows: Rows,
+    ) -> Chain:
+        encodings = encoding.repeated(len(trees.op))
+
+        def tag_fn(trees: Tree) -> Any:
+            return networks.tagger.apply({"params": params["tagger"]}, encodings, trees)
+
+        def edit_fn(*arguments: Any) -> Tree:
+            return sample_patches(networks.editor, params["editor"], *arguments, temperature)
+
+        def fit_fn(trees: Tree) -> tuple[Tree, jax.Array]:
+            fit = fit_trees(trees, jnp.full(len(trees.op), NO_SNAPPING), rows, QUICK_FIT)
+            return Tree(trees.op, fit.params), fit.loss
+
+        return rectify(
+            jax.random.key(seed),
+            trees,
+            temperature,
+            tag_fn=tag_fn,
+            edit_fn=edit_fn,
+            fit_fn=fit_fn,
+            max_edits=MAX_EDITS,
+            exact_loss=EXACT_LOSS,
+        )
+
+    column = np.ones(1)
+    rows, features = to_rows(column[:, None], column, column), describe(column[:, None], column)
+    encoding, seed = jax.eval_shape(encode, params, features), np.uint32(0)
+    few, many = pack([leaf(1.0)] * CHAIN_BATCH), pack([leaf(1.0)] * FIT_BATCH)
+    return {
+        "chain": (chain, (params, encoding, seed, np.zeros(CHAIN_BATCH), few, rows)),
+        "fit": (fit_trees, (many, np.zeros(FIT_BATCH), rows, QUICK_FIT)),
+        "draft": (draft, (params, encoding, seed, np.zeros(DRAFT_BATCH))),
+        "linearize": (linearize, (Tree(few.op[0], few.params[0]), rows)),
+        "encode": (encode, (params, features)),
+    }

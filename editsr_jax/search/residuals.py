@@ -1,0 +1,48 @@
+"""Checks on a formula beyond its error: is what it leaves noise, and is it tame between rows?"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from editsr_jax.search.table import Table
+from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import Node
+
+_TESTED_ROWS = 512
+_NEIGHBOURS = 3
+_POINTS_BETWEEN = 2048
+
+
+class Neighbours(NamedTuple):
+    nearest: np.ndarray  # [rows, neighbours], for the first rows of the table.
+    between: np.ndarray  # Points on the segments that join rows to their neighbours.
+
+
+def find_neighbours(table: Table) -> Neighbours:
+    X = table.X[:_TESTED_ROWS]
+    z = np.argsort(np.argsort(X, axis=0), axis=0).astype(np.float32)
+    distance = np.sum(z**2, axis=1)[None] - 2 * z @ z.T
+    np.fill_diagonal(distance, np.inf)
+    count = min(_NEIGHBOURS, len(X) - 1)
+    nearest = np.argpartition(distance, count - 1, axis=1)[:, :count]
+    share = np.linspace(0, 1, max(_POINTS_BETWEEN // nearest.size, 1) + 2)[1:-1, None, None, None]
+    between = X[:, None] + share * (X[nearest] - X[:, None])
+    return Neighbours(nearest, between.reshape(-1, X.shape[1]))
+
+
+def looks_like_noise(node: Node, table: Table, neighbours: Neighbours) -> bool:
+    """Do neighbouring rows have unrelated residuals, and is most of the target explained?"""
+    X, y = table.X[:_TESTED_ROWS], table.y[:_TESTED_ROWS]
+    residual = y - evaluate(node, X, table.signed)
+    ranks = np.argsort(np.argsort(residual)) - (len(y) - 1) / 2
+    correlation = np.mean(ranks[:, None] * ranks[neighbours.nearest]) / np.var(ranks)
+    # Most pairs of neighbours are listed twice, once from each end.
+    z_score = correlation * np.sqrt(neighbours.nearest.size / 2)
+    return bool(z_score < 2.5 and np.var(residual) <= 0.5 * np.var(y))
+
+
+def is_tame(node: Node, table: Table, neighbours: Neighbours) -> bool:
+    """Is the formula defined between neighbouring rows, and no wilder there than the data?"""
+    values = evaluate(node, neighbours.between, table.signed)
+    low, high = table.y.min(), table.y.max()
+    return bool(np.all(np.abs(values - (low + high) / 2) <= 1.5 * (high - low) + 1e-9))

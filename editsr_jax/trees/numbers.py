@@ -1,0 +1,39 @@
+"""Tidy numbers: small fractions, alone or times a power of pi or a square root."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+_SAME = 1e-9
+
+
+class Tidy(NamedTuple):
+    """`fraction * sqrt(radicand) * pi**pi_power`"""
+
+    fraction: Fraction
+    radicand: int
+    pi_power: float
+
+    def __float__(self) -> float:
+        return float(self.fraction) * math.sqrt(self.radicand) * math.pi**self.pi_power
+
+
+_IRRATIONALS = [(1, 0.0), (1, 1.0), (1, -1.0), (1, 2.0), (1, -2.0), (1, 3.0), (1, -3.0)]
+_IRRATIONALS += [(2, 0.0), (3, 0.0), (1, 0.5), (1, -0.5), (2, 0.5), (2, -0.5)]
+
+
+def recognize(value: float, tolerance: float) -> Tidy | None:
+    if not 1e-4 < abs(value) < 1e4:
+        return None
+    for radicand, pi_power in _IRRATIONALS:
+        unit = float(Tidy(Fraction(1), radicand, pi_power))
+        tidy = Tidy(Fraction(value / unit).limit_denominator(64), radicand, pi_power)
+        is_small = abs(tidy.fraction.numerator) * tidy.fraction.denominator <= 160
+        if is_small and math.isclose(float(tidy), value, rel_tol=tolerance):
+            return tidy
+    return None
+
+
+def nearest_tidy(value: float) -> float:
+    """The tidy number that `value` all but equals, or else `value` to four digits."""
+    return float(recognize(value, _SAME) or f"{value:.4g}")
