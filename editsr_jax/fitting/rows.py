@@ -1,6 +1,6 @@
 """A table as the fitter reads it: centred logarithms in blocks of one fixed shape."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Float, Int
@@ -12,7 +12,7 @@ MAX_BLOCKS = 128
 MAX_ROWS = BLOCK_ROWS * MAX_BLOCKS
 
 # Stands for log(0): times a zero exponent it gives 0, and times any other it saturates exp.
-LOG_ZERO = -1e30
+_LOG_ZERO = -1e30
 
 
 class Rows(NamedTuple):
@@ -32,20 +32,25 @@ def typical_magnitude(values: np.ndarray) -> np.ndarray:
     return np.exp(logs.sum(axis=0) / np.maximum(nonzero.sum(axis=0), 1))
 
 
-def count_blocks(num_rows: int) -> np.int32:
-    return np.int32(-(-num_rows // BLOCK_ROWS))
+def log_magnitude(X: np.ndarray) -> np.ndarray:
+    return np.log(np.abs(X), where=X != 0, out=np.full(X.shape, _LOG_ZERO))
 
 
 def to_rows(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Rows:
     """Lay out at most MAX_ROWS rows. Padding repeats real rows, so it is never undefined alone."""
     logs = np.zeros((len(X), MAX_VARIABLES))
-    logs[:, : X.shape[1]] = np.log(np.abs(X), where=X != 0, out=np.full(X.shape, LOG_ZERO))
+    logs[:, : X.shape[1]] = log_magnitude(X)
     negative = ((X < 0) << np.arange(X.shape[1])).sum(axis=1, dtype=np.int32)
-    position = np.arange(MAX_ROWS).reshape(MAX_BLOCKS, BLOCK_ROWS)
+    num_blocks = -(-len(X) // BLOCK_ROWS)
+    position = np.arange(num_blocks * BLOCK_ROWS).reshape(num_blocks, BLOCK_ROWS)
     source = position % len(X)
-    padded_weight = np.where(position < len(X), weight[source], 0.0)
-    columns = np.ascontiguousarray(logs[source].transpose(0, 2, 1))
-    return Rows(columns, negative[source], y[source], padded_weight, count_blocks(len(X)))  # type: ignore[arg-type]
+    weight = np.where(position < len(X), weight[source], 0.0)
+
+    def padded(blocks: np.ndarray) -> Any:
+        return np.concatenate([blocks, np.zeros_like(blocks, shape=(MAX_BLOCKS - num_blocks, *blocks.shape[1:]))])
+
+    used = (logs[source].transpose(0, 2, 1), negative[source], y[source], weight)
+    return Rows(*map(padded, used), np.int32(num_blocks))  # type: ignore[call-arg]
 
 
 def block(rows: Rows, index: Int[Array, ""]) -> Rows:

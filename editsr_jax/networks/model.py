@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from flax import serialization
 
+from editsr_jax.files import write_atomically
 from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.decoder import Decoder
 from editsr_jax.networks.editor import Editor
@@ -37,15 +38,13 @@ def build(config: NetworkConfig) -> Networks:
 
 
 def save_weights(path: Path, config: NetworkConfig, params: Params) -> None:
-    """Write half-precision weights. An earlier file stays whole until the new one is."""
+    """Write half-precision weights."""
     content = {
         "format_version": FORMAT_VERSION,
         "config": msgspec.to_builtins(config),
         "params": jax.tree.map(lambda x: np.asarray(x, np.float16), params),
     }
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(serialization.msgpack_serialize(content))
-    partial.replace(path)
+    write_atomically(path, serialization.msgpack_serialize(content))
 
 
 def load_weights(path: Path = SHIPPED_WEIGHTS) -> tuple[NetworkConfig, Params]:

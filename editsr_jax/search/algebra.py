@@ -1,7 +1,7 @@
 """Drafts by linear algebra alone: a power law, and sparse sums or ratios of small terms."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ import numpy as np
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.refinement import NUDGE
 from editsr_jax.search.table import Table
+from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, add, call, leaf, mul, power, scaled
 from editsr_jax.trees.operators import Op
 
 _MAX_TERMS = 10
+_MAX_POLYNOMIALS = 90
 _EXTRA_TERMS = 12  # Pursuit overshoots, and elimination then removes its early mistakes.
 
 
@@ -39,15 +41,14 @@ UNIT_TRANSFORMS = (
 )
 
 
-def power_law(table: Table) -> Node:
-    """The least-squares line through the logarithms, with free exponents."""
-    X, y = table.X[: 4 * SCREENED_ROWS], table.y[: 4 * SCREENED_ROWS]
-    usable = np.all(X != 0, axis=1) & (y != 0)
+def power_law(X: np.ndarray, y: np.ndarray) -> Node:
+    """The least-squares plane through the logarithms, with free exponents."""
+    usable = np.all(X != 0, axis=1) & (y != 0) & np.isfinite(y)
     if not usable.any():
         return leaf(1.0)
     design = np.column_stack([np.ones(usable.sum()), np.log(np.abs(X[usable]))])
     intercept, *powers = np.linalg.lstsq(design, np.log(np.abs(y[usable])))[0].tolist()
-    has_zero = np.any(table.X == 0, axis=0)
+    has_zero = np.any(X == 0, axis=0)
     powers = [0.0 if zero and p < 0.1 else p + NUDGE for p, zero in zip(powers, has_zero, strict=True)]
     return leaf(float(np.copysign(np.exp(intercept), np.median(y))), powers)
 
@@ -55,7 +56,7 @@ def power_law(table: Table) -> Node:
 def first_drafts(table: Table) -> list[Node]:
     """A constant, a power law and a plane."""
     plane = [leaf(1.0, row) for row in np.eye(table.X.shape[1]).tolist()]
-    return [leaf(1.0), power_law(table), add(leaf(1.0), *plane)]
+    return [leaf(1.0), power_law(table.X, table.y), add(leaf(1.0), *plane)]
 
 
 def _pursue(
@@ -99,58 +100,93 @@ def _eliminate(terms: np.ndarray, target: np.ndarray) -> Iterator[tuple[list[int
         inverse = np.linalg.inv(reduced[: len(kept), :-1])
         coefficients = inverse @ reduced[: len(kept), -1]
         yield list(kept), coefficients
-        weakest = int(np.argmin(coefficients**2 / np.sum(inverse**2, axis=1)))
-        del kept[weakest]
-        reduced = np.delete(reduced, weakest, axis=1)
+        saliency = coefficients**2 / np.sum(inverse**2, axis=1)
+        is_kept = saliency > max(saliency.min(), 1e-20 * (target @ target))
+        kept = np.compress(is_kept, kept).tolist()
+        reduced = reduced[:, [*is_kept, True]]
+
+
+class Recipe(NamedTuple):
+    """Solve `transform(target / outer) * Q = P` for sparse sums P and Q."""
+
+    outer: Node
+    transform: Transform
+    is_ratio: bool  # If not, Q is 1.
+    is_polynomial: bool = False  # Few terms to choose from, but many are tried together.
+
+
+def random_recipe(X: np.ndarray, target: np.ndarray, kept: Sequence[Node], rng: random.Random) -> Recipe:
+    """`kept` are factors that the target is taken to have; `target` is what is left without them."""
+    outer = leaf(1.0 if np.median(target) >= 0 else -1.0)
+    is_polynomial = rng.random() < 0.3
+    if rng.random() < (0.3 if is_polynomial else 0.6):
+        powers = [float(round(p + rng.uniform(-0.4, 0.4))) for p in power_law(X, target).powers]
+        outer = leaf(outer.value, powers)
+    transform = rng.choice(TRANSFORMS) if rng.random() < 0.6 else TRANSFORMS[0]
+    return Recipe(mul(outer, *kept), transform, rng.random() < 0.5, is_polynomial)
+
+
+def whole_table_recipe(table: Table, attempt: int, rng: random.Random) -> Recipe:
+    """The first attempts take the plainest recipes in turn; later ones are random."""
+    outer = leaf(1.0 if np.median(table.y) >= 0 else -1.0)
+    if attempt < 2:
+        return Recipe(leaf(1.0), TRANSFORMS[0], is_ratio=bool(attempt), is_polynomial=True)
+    if attempt < 2 + len(TRANSFORMS):
+        return Recipe(outer, TRANSFORMS[attempt - 2], is_ratio=False)
+    if rng.random() < 0.15 and np.abs(table.y).max() * table.y_scale < 50:
+        return Recipe(leaf(1 / table.y_scale), rng.choice(UNIT_TRANSFORMS), rng.random() < 0.5)
+    return random_recipe(table.X[:SCREENED_ROWS], table.y[:SCREENED_ROWS], (), rng)
 
 
 def sparse_drafts(
-    table: Table, dictionary: Dictionary, weight: np.ndarray, rng: random.Random, attempt: int
+    table: Table,
+    dictionary: Dictionary,
+    wanted: np.ndarray,
+    weight: np.ndarray,
+    recipe: Recipe,
+    rng: random.Random,
 ) -> list[Node]:
-    """Solve `g(y / m) * Q = P` for sparse sums P and Q, a transform g and a monomial m.
-
-    The first attempts take the plainest choices in turn; later ones choose at random.
-    """
-    y = table.y[:SCREENED_ROWS]
-    is_plain = attempt < 2 * len(TRANSFORMS)
-    transform = TRANSFORMS[attempt // 2] if is_plain else rng.choice(TRANSFORMS + TRANSFORMS[:2])
-    is_ratio = attempt % 2 == 1
-    outer = leaf(1.0 if np.median(y) >= 0 else -1.0)
-    if not is_plain and rng.random() < 0.15 and np.abs(y).max() * table.y_scale < 50:
-        transform, outer = rng.choice(UNIT_TRANSFORMS), leaf(1 / table.y_scale)
-    elif not is_plain and rng.random() < 0.7:
-        rounded = [round(p + rng.uniform(-0.4, 0.4)) for p in power_law(table).powers]
-        outer = leaf(outer.value, [float(p) for p in rounded])
-    factor = outer.value * np.prod(table.X[: len(y)] ** outer.powers[: table.X.shape[1]], axis=1)
-
-    target = transform.forward(y / factor)
-    nudge = 1e-6 * (np.abs(y) + 1e-6)
-    slope = np.abs(transform.forward((y + nudge) / factor) - target) / nudge
+    """Formulas of 1 to 10 terms that approximate `wanted` on the screened rows, largest first."""
+    factor = evaluate(recipe.outer, table.X[: len(wanted)], table.signed)
+    target = recipe.transform.forward(wanted / factor)
+    nudge = 1e-6 * (np.abs(wanted) + 1e-6)
+    slope = np.abs(recipe.transform.forward((wanted + nudge) / factor) - target) / nudge
     weight = weight / np.maximum(slope, 1e-3 * np.median(slope))
-    if not np.all(np.isfinite(target * weight)):
+    if not np.all(np.abs(target * weight) < 1e100):
         return []
 
-    num_terms = len(dictionary.values)
-    terms = dictionary.values * weight
-    sizes = dictionary.sizes
-    if is_ratio:
-        # Q is 1 plus its terms, so the constant is left out of them.
-        terms, sizes = np.vstack([terms, -terms[1:] * target]), np.append(sizes, sizes[1:] + 1)
     is_polynomial = np.all((dictionary.powers >= 0) & (dictionary.powers % 1 == 0), axis=1)
-    count = min(_MAX_TERMS + _EXTRA_TERMS, max(len(y) // 2, min(len(y) - 2, 4)))
-    start = np.flatnonzero(is_polynomial)[: rng.randint(0, count * 2 // 3) * (attempt != 1)].tolist()
-    chosen = _pursue(terms, rng.uniform(0.01, 0.1) * sizes, target * weight, start, count)
+    polynomials = np.flatnonzero(is_polynomial)[:_MAX_POLYNOMIALS]
+    pool = polynomials if recipe.is_polynomial else np.arange(len(dictionary.values))
+    most = _MAX_POLYNOMIALS // 2 if recipe.is_polynomial else _MAX_TERMS + _EXTRA_TERMS
+    count = min(most, max(len(wanted) // 2, min(len(wanted) - 2, 4)))
+    # One term of Q has coefficient 1. Among polynomials, that need not be the constant.
+    pivot = 0
+    if recipe.is_ratio and recipe.is_polynomial:
+        pivot = rng.choice(pool[: 1 + table.X.shape[1]].tolist())
+        weight = weight / np.maximum(np.abs(dictionary.values[pivot]), 0.02)
+    below = pool[pool != pivot] if recipe.is_ratio else pool[:0]
+    indices = np.append(pool, below)
+    terms = dictionary.values[indices]
+    terms[: len(pool)] *= weight
+    terms[len(pool) :] *= -weight * target
+    target = target * weight * dictionary.values[pivot]
+    preference = rng.uniform(0.01, 0.1) * dictionary.sizes[indices]
+    start = range(0 if recipe.is_ratio else rng.randint(0, min(count, len(polynomials)) * 2 // 3))
+    first = [k if recipe.is_polynomial else int(polynomials[k]) for k in start]
+    chosen = _pursue(terms, preference, target, first, count)
+
+    def term(index: int, coefficient: float) -> Node:
+        return scaled(dictionary.term(index), coefficient / dictionary.norms[index])
 
     drafts = []
-    for kept, coefficients in _eliminate(terms[chosen], target * weight):
-        if len(kept) > _MAX_TERMS:
-            continue
-        above, below = [], [leaf(1.0)]
-        for position, coefficient in zip(kept, coefficients.tolist(), strict=True):
-            index = chosen[position]
-            side, index = (above, index) if index < num_terms else (below, index - num_terms + 1)
-            side.append(scaled(dictionary.term(index), coefficient / dictionary.norms[index]))
-        if above:
-            inside = mul(add(*above), power(add(*below), -1.0)) if below[1:] else add(*above)
-            drafts.append(mul(outer, transform.inverse(inside)))
+    for kept, coefficients in _eliminate(terms[chosen], target):
+        if len(kept) <= _MAX_TERMS:
+            P, Q = [], [term(pivot, 1.0)]
+            for k, coefficient in zip(kept, coefficients.tolist(), strict=True):
+                (P if chosen[k] < len(pool) else Q).append(term(indices[chosen[k]], coefficient))
+            if P:
+                ratio = mul(add(*P), power(add(*Q), -1.0))
+                inside = ratio if Q[1:] or pivot else scaled(add(*P), 1 / Q[0].value)
+                drafts.append(mul(recipe.outer, recipe.transform.inverse(inside)))
     return drafts

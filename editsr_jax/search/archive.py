@@ -9,7 +9,10 @@ from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.trees.canonical import shape
 
 _CAPACITY = 20_000
-_VISIT_PENALTY = 0.5
+import os
+_PRESSURE = float(os.environ.get("PR",0.1))
+_RANKED = 500
+_FATIGUE = float(os.environ.get("FA",1.5))
 
 
 class Archive:
@@ -58,19 +61,22 @@ class Archive:
             self.add(candidate)
             self._visits[len(self.candidates) - 1] = count
 
-    def visit(self, pressure: float, effort: float = 1.0) -> tuple[Candidate, bool]:
-        """The least of `log error + pressure * size`, with a penalty for earlier visits.
+    def visit(self, max_size: float, effort: float = 1.0) -> tuple[Candidate, bool]:
+        """A good candidate within `max_size`, and whether this is its first full visit.
 
-        Also says whether this is the candidate's first full visit.
+        Visits are shared out by rank. Shared by error, they would all go to impostors, whose
+        error falls with every term that is added.
         """
-        penalty = _VISIT_PENALTY * self._visits[: len(self.candidates)]
-        slot = int(np.argmin(self._costs(pressure) + penalty))
+        cost = self._costs(_PRESSURE)
+        small = np.flatnonzero(self._size[: len(cost)] <= max(max_size, self._size[: len(cost)].min()))
+        ranked = small[np.argsort(cost[small])[:_RANKED]]
+        slot = ranked[np.argmin((1 + np.arange(len(ranked))) * (self._visits[ranked] + 0.6) ** _FATIGUE)]
         is_first = self._visits[slot] < 1
         self._visits[slot] += effort
         return self.candidates[slot], bool(is_first)
 
-    def best(self, pressure: float, count: int) -> list[Candidate]:
-        return [self.candidates[slot] for slot in np.argsort(self._costs(pressure))[:count]]
+    def best(self, count: int) -> list[Candidate]:
+        return [self.candidates[slot] for slot in np.argsort(self._costs(0.02))[:count]]
 
     def front(self) -> list[Candidate]:
         return pareto_front(list(self._best_of_size.values()))

@@ -4,7 +4,6 @@ import numpy as np
 
 from editsr_jax.trees.operators import MAX_VARIABLES
 
-MAX_COLUMNS = 1000
 _TESTED_ROWS = 1000
 
 

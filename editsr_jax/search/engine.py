@@ -1,18 +1,33 @@
-"""Compiles the programs and loads the weights, once for each process."""
+"""The compiled programs and the weights, ready to run: made once and then kept on disk.
 
+Whole executables are cached, because JAX's own cache would still trace every program at each
+start, and is switched on by a global setting that belongs to the user.
+"""
+
+import hashlib
 import os
+import pickle
+import platform
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import jaxlib
+import numpy as np
 import platformdirs
+from jax.experimental import serialize_executable
 
+from editsr_jax.files import write_atomically
+from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, Params, load_weights
 from editsr_jax.search.programs import programs
+
+_PACKAGE = Path(__file__).parents[1]
+_COMPILED_SOURCES = ("trees/*.py", "fitting/*.py", "networks/*.py", "search/chain.py")
+_COMPILED_SOURCES += ("search/programs.py", "search/sizes.py")  # type: ignore[assignment]
 
 
 class Engine(NamedTuple):
@@ -31,14 +46,59 @@ def on_cpu_in_float64() -> Iterator[None]:
         yield
 
 
-@cache
-def load_engine(weights: Path = Path(os.environ.get("W", SHIPPED_WEIGHTS))) -> Engine:
-    jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("editsr"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    config, params = load_weights(weights)
-    with on_cpu_in_float64(), ThreadPoolExecutor() as pool:
+def cache_file(config: NetworkConfig) -> Path:
+    """Named for everything that the machine code depends on."""
+    processor = platform.machine(), np.show_config(mode="dicts").get("SIMD Extensions")
+    software = platform.python_version(), jax.__version__, jaxlib.__version__, np.__version__
+    digest = hashlib.sha256(repr((config, processor, software, os.getenv("XLA_FLAGS"))).encode())
+    for pattern in _COMPILED_SOURCES:
+        for source in sorted(_PACKAGE.glob(pattern)):
+            digest.update(source.read_bytes())
+    folder = os.getenv("EDITSR_CACHE") or platformdirs.user_cache_dir("editsr")
+    return Path(folder) / f"{digest.hexdigest()[:24]}.xla"
+
+
+def _compile(config: NetworkConfig, params: Params) -> dict[str, Any]:
+    with ThreadPoolExecutor() as pool:
         jobs = {
             name: pool.submit(jax.jit(function).lower(*arguments).compile)
             for name, (function, arguments) in programs(config, params).items()
         }
-        return Engine(jax.device_put(params), **{name: job.result() for name, job in jobs.items()})
+    return {name: job.result() for name, job in jobs.items()}
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    cpu = jax.devices("cpu")[:1]
+    try:
+        return {
+            name: serialize_executable.deserialize_and_load(*parts, "cpu", cpu)
+            for name, parts in pickle.loads(path.read_bytes()).items()
+        }
+    except Exception:  # Missing or damaged, the remedy is the same: compile again.
+        return None
+
+
+def _write(path: Path, compiled: dict[str, Any]) -> None:
+    parts = {name: serialize_executable.serialize(program) for name, program in compiled.items()}
+    with suppress(OSError):  # A read-only home costs only time.
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, pickle.dumps(parts))
+
+
+_loaded: dict[Path, Engine] = {}
+
+
+def load_engine(
+    weights: Path = Path(os.environ.get("W", SHIPPED_WEIGHTS)), on_compile: Callable[[], None] = lambda: None
+) -> Engine:
+    """`on_compile` is called first if the cache cannot help, which means a wait."""
+    if weights not in _loaded:
+        config, params = load_weights(weights)
+        path = cache_file(config)
+        with on_cpu_in_float64():
+            if (compiled := _read(path)) is None:
+                on_compile()
+                compiled = _compile(config, params)
+                _write(path, compiled)
+            _loaded[weights] = Engine(jax.device_put(params), **compiled)
+    return _loaded[weights]

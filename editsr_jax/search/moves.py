@@ -25,7 +25,7 @@ Freeable = tuple[bool, ...]  # For each column: may a leaf take it up with a fit
 
 _ONE = leaf(1.0)
 _SUM_EXPONENTS = (-1.0, -1.0, 0.5, -0.5, 2.0, -2.0, 1 + NUDGE, -1 + NUDGE)
-_BENDS = (Op.EXP, Op.EXP, Op.LOG, Op.SIN, Op.SIN, Op.COS, Op.TANH, Op.TAN, Op.ASIN)
+_BENDS = (Op.EXP, Op.EXP, Op.EXP, Op.LOG, Op.LOG, Op.SIN, Op.SIN, Op.COS, Op.TANH, Op.TAN, Op.ASIN)
 
 
 def widened(node: Node, freeable: Freeable) -> Node:
@@ -64,6 +64,9 @@ def _bent(node: Node, values: np.ndarray, rng: random.Random) -> tuple[Node, np.
     if op == Op.LOG and (values.min() <= 0 or rng.random() < 0.6):
         inside, values = add(_ONE, inside), 1 + values
     node, values = call(op, inside), OPERATORS[op].apply(np, values, None)
+    if op == Op.EXP and rng.random() < 0.15:
+        sign, mirrored = rng.choice((-1.0, 1.0)), call(op, scaled(inside, -1.0))
+        return add(scaled(node, 1.0), scaled(mirrored, sign)), values + sign / values
     if op in (Op.EXP, Op.COS) and rng.random() < 0.6:
         offset = rng.choice((-1.0, -1.0, 1.0))
         node, values = add(leaf(offset), scaled(node, 1.0)), values + offset
@@ -165,7 +168,9 @@ def reshaped(root: Node, sites: list[Site], freeable: Freeable, rng: random.Rand
     site = rng.choice(sites)
     node, choice = site.node, rng.random()
     inside = [other for other in sites if other.parent is node and other.path[:-1] == site.path]
-    if choice < 0.25:
+    if node.children and rng.random() < 0.3:
+        new = _redrafted(site, sites, freeable, rng)
+    elif choice < 0.25:
         new = _fitted_to(*_bent(node, site.value, rng), site.value)
     elif node.op == Op.LEAF:
         new = _reshaped_leaf(node, freeable, rng)
@@ -178,12 +183,34 @@ def reshaped(root: Node, sites: list[Site], freeable: Freeable, rng: random.Rand
             exponent = rng.choice(_SUM_EXPONENTS)
             new = _fitted_to(power(node, exponent), site.value**exponent, site.value)
     elif node.op in POWERS:
-        new = _reshaped_power(site, inside[0], rng)
+        new = _reshaped_power(site, inside[0], freeable, rng)
     elif node.op == Op.ADD:
         new = _reshaped_sum(site, inside, rng)
     else:
         new = _reshaped_product(node, rng)
     return replace(root, site.path, new)
+
+
+def _redrafted(site: Site, sites: list[Site], freeable: Freeable, rng: random.Random) -> Node:
+    """A new function of one part of the subtree. An impostor often has the right argument."""
+    below = [s for s in sites if s.path[: len(site.path)] == site.path and s.parent]
+    part = rng.choice([s for s in below if s.node.op in (Op.LEAF, Op.ADD) and np.ptp(s.value)] or below)
+    node, values = part.node, part.value
+    if node.op == Op.LEAF and any(node.powers):
+        # Impostors also hold it to some power, perhaps a tiny one.
+        largest = max(map(abs, node.powers))
+        exponent = rng.choice((1, -1)) * rng.choice((1 / largest, 1 / largest, 1.0))
+        node = leaf(1.0, [round(p * exponent, 1) for p in node.powers])
+        values = np.abs(values / part.node.value) ** exponent
+    elif rng.random() < 0.5:
+        node, values = power(node, 2.0), values**2
+    node, values = _bent(node, values, rng)
+    exponent = rng.choice((1.0, 1.0, 1.0, -1.0, -1.0, 2.0, -2.0))
+    node, values = power(node, exponent), values**exponent
+    if site.node.op == Op.MUL:
+        host = below[below[0] is site]
+        node, values = mul(widened(host.node, freeable), node), values * host.value
+    return _fitted_to(node, values, site.value)
 
 
 def _reshaped_leaf(node: Node, freeable: Freeable, rng: random.Random) -> Node:
@@ -196,14 +223,23 @@ def _reshaped_leaf(node: Node, freeable: Freeable, rng: random.Random) -> Node:
     if choice < 0.8 or not present:
         column = rng.choice([*present, *(j for j, free in enumerate(freeable) if free)] or [0])
         return _with_exponent(node, column, round(node.powers[column]) + rng.choice((-1.0, 1.0)))
-    # The variable may be measured from an origin of its own.
     column = rng.choice(present)
+    if choice < 0.86:
+        rest, base = _with_exponent(node, column, 0.0), _with_exponent(_ONE, column, 1.0)
+        return mul(rest, _with_varying_exponent(base, node.powers[column], freeable))
+    # The variable may be measured from an origin of its own.
     shifted = add(leaf(rng.gauss(0, 0.4)), _with_exponent(_ONE, column, 1.0))
     return mul(_with_exponent(node, column, 0.0), power(shifted, node.powers[column]))
 
 
-def _reshaped_power(site: Site, base: Site, rng: random.Random) -> Node:
+def _with_varying_exponent(base: Node, exponent: float, freeable: Freeable) -> Node:
+    return call(Op.EXP, mul(widened(leaf(exponent), freeable), call(Op.LOG, base)))
+
+
+def _reshaped_power(site: Site, base: Site, freeable: Freeable, rng: random.Random) -> Node:
     choice = rng.random()
+    if choice < 0.1:
+        return _with_varying_exponent(base.node, site.node.value, freeable)
     if choice < 0.3:
         return power(base.node, site.node.value + NUDGE)
     if choice < 0.7 or base.node.op != Op.ADD:

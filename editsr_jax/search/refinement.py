@@ -11,9 +11,9 @@ from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.sizes import EXACT_LOSS, FIT_BATCH, FULL_FIT, QUICK_FIT
 from editsr_jax.trees.canonical import Signed, canonical
-from editsr_jax.trees.node import Node, pack, unpack
+from editsr_jax.trees.node import Node, pack, prefix_order, unpack
 from editsr_jax.trees.operators import Op, is_simple
-from editsr_jax.trees.padded import Tree
+from editsr_jax.trees.padded import MAX_NODES, Tree
 from editsr_jax.trees.size import measure
 
 NUDGE = 1e-6  # An exponent this far from a simple fraction is one that the fitter may move.
@@ -87,7 +87,8 @@ def to_candidates(trees: Tree, loss: np.ndarray, signed: Signed) -> list[Candida
     for op, params, value in zip(*trees, loss.tolist(), strict=True):
         if math.isfinite(value) and (key := (value, op.tobytes())) not in seen:
             seen.add(key)
-            if node := canonical(unpack(op, params), signed):
+            node = canonical(unpack(op, params), signed)
+            if node and len(prefix_order(node)) <= MAX_NODES:
                 candidates.append(Candidate(node, value, *measure(node)))
     return candidates
 

@@ -7,7 +7,10 @@ import numpy as np
 from editsr_jax.fitting.rows import MAX_ROWS, typical_magnitude
 from editsr_jax.search.columns import select_columns
 from editsr_jax.trees.canonical import Signed
-from editsr_jax.trees.operators import MAX_VARIABLES
+from editsr_jax.trees.operators import per_column
+
+MIN_ROWS = 3
+MAX_COLUMNS = 1000
 
 
 class Table(NamedTuple):
@@ -17,13 +20,19 @@ class Table(NamedTuple):
     x_scale: np.ndarray
     y_scale: float
     signed: Signed
+    has_zero: tuple[bool, ...]  # Also true past the last column: no leaf may take those up.
 
 
 def make_table(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Table:
+    if len(X) < MIN_ROWS:
+        raise ValueError(f"a search needs at least {MIN_ROWS} complete rows, but there are {len(X)}")
+    if X.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"a search takes at most {MAX_COLUMNS} columns, but there are {X.shape[1]}")
     sample = rng.choice(len(X), min(len(X), MAX_ROWS), replace=False)
     X, y = X[sample], y[sample]
     columns = select_columns(X, y)
     X = X[:, columns]
     x_scale, y_scale = typical_magnitude(X), float(typical_magnitude(y))
-    signed = (*(X.min(axis=0) < 0).tolist(), *[False] * (MAX_VARIABLES - len(columns)))
-    return Table(X / x_scale, y / y_scale, columns, x_scale, y_scale, signed)
+    signed = per_column(X.min(axis=0) < 0, padding=False)
+    has_zero = per_column(np.any(X == 0, axis=0), padding=True)
+    return Table(X / x_scale, y / y_scale, columns, x_scale, y_scale, signed, has_zero)

@@ -5,20 +5,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.search import moves
-from editsr_jax.search.algebra import first_drafts, sparse_drafts
+from editsr_jax.search.algebra import random_recipe, sparse_drafts, whole_table_recipe
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.refinement import join, loosened, refine, settle, take
-from editsr_jax.search.screening import list_sites, screen
+from editsr_jax.search.refinement import join, loosened, refine
+from editsr_jax.search.screening import Site, list_sites, screen
 from editsr_jax.search.sizes import CHAIN_BATCH, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.table import Table
-from editsr_jax.trees.node import Node, pack
+from editsr_jax.trees.node import Node, pack, replace
+from editsr_jax.trees.operators import Op
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
 _KEPT = 6  # How many of a task's trees go on to the archive.
+import os
 _PRESSURE = 0.06
+_PRESSURES = eval(os.environ.get("PS","(0.05,0.1,0.25)"))
 
 
 class Context(NamedTuple):
@@ -27,7 +31,6 @@ class Context(NamedTuple):
     objective: Objective
     dictionary: Dictionary
     encoding: Any
-    freeable: moves.Freeable
 
     @property
     def screening_weight(self) -> np.ndarray:
@@ -35,18 +38,40 @@ class Context(NamedTuple):
         weight[: len(self.objective.weight)] = self.objective.weight[: len(weight)]
         return weight
 
+    def linearize(self, root: Node, loose: bool) -> tuple[Linearization, list[Site]]:
+        tree = loosened(pack([root]), loose)
+        linearization = self.engine.linearize(Tree(tree.op[0], tree.params[0]), self.objective.rows)
+        return linearization, list_sites(root, linearization, min(len(self.table.y), SCREENED_ROWS))
+
     def refine(self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE) -> list[Candidate]:
         return refine(self.engine, self.objective, self.table.signed, trees, count, pressure)
 
 
-def start(engine: Engine, table: Table, objective: Objective) -> list[Candidate]:
-    return settle(engine, objective, table.signed, pack(first_drafts(table)))
+def _refine_drafts(context: Context, drafts: list[Node]) -> list[Candidate]:
+    """The smallest drafts, which come last, are also fitted with free exponents."""
+    return context.refine(join(pack(drafts), loosened(pack(drafts[-4:]))), _KEPT // 2 + 1)
 
 
 def draft_by_algebra(context: Context, rng: random.Random, attempt: int) -> list[Candidate]:
-    drafts = sparse_drafts(context.table, context.dictionary, context.screening_weight, rng, attempt)
-    trees = pack(drafts)
-    return context.refine(join(trees, loosened(take(trees, np.arange(len(drafts))[-4:]))))
+    table, weight = context.table, context.screening_weight
+    recipe = whole_table_recipe(table, attempt, rng)
+    drafts = sparse_drafts(table, context.dictionary, table.y[: len(weight)], weight, recipe, rng)
+    return _refine_drafts(context, drafts)
+
+
+def rewrite_by_algebra(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
+    """Work out the values that one subtree should have, and draft a formula for those."""
+    table, weight = context.table, context.screening_weight
+    _, sites = context.linearize(root, loose=False)
+    eligible = [site for site in sites if not site.parent or site.parent.op != Op.MUL]
+    site = rng.choices(eligible, [1 + len(site.node.children) for site in eligible])[0]
+    wanted = site.value + (table.y[: len(weight)] - sites[0].value) / site.adjoint
+    factors = [s for s in sites if s.parent is site.node and site.node.op == Op.MUL][1:]
+    kept = [factor for factor in factors if rng.random() < 0.6]
+    rest = wanted / np.prod([factor.value for factor in kept], axis=0)
+    recipe = random_recipe(table.X[: len(weight)], rest, [factor.node for factor in kept], rng)
+    drafts = sparse_drafts(table, context.dictionary, wanted, weight * np.abs(site.adjoint), recipe, rng)
+    return _refine_drafts(context, [replace(root, site.path, draft) for draft in drafts])
 
 
 def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
@@ -69,14 +94,10 @@ def repair_by_chain(
 
 
 def edit_by_screening(
-    context: Context, rng: random.Random, root: Node, is_first_visit: bool, pressure: float
+    context: Context, rng: random.Random, root: Node, is_first_visit: bool
 ) -> list[Candidate]:
-    weight, freeable = context.screening_weight, context.freeable
-    tree = loosened(pack([root]), rng.random() < 0.5)
-    if not tree.op.any():
-        return []
-    linearization = context.engine.linearize(Tree(tree.op[0], tree.params[0]), context.objective.rows)
-    sites = list_sites(root, linearization, len(weight))
+    weight, freeable = context.screening_weight, tuple(not zero for zero in context.table.has_zero)
+    linearization, sites = context.linearize(root, loose=rng.random() < 0.5)
     additions = screen(sites, linearization, context.dictionary, weight, rng)
 
     simpler = list(moves.simplifications(root, sites))
@@ -87,7 +108,14 @@ def edit_by_screening(
         nodes.append(moves.with_addition(root, addition, freeable, rng))
     nodes += [moves.reshaped(root, sites, freeable, rng) for _ in range(FIT_BATCH - len(nodes))]
     is_loose = np.array([index == 0 or rng.random() < 0.6 for index in range(len(nodes))])
-    return context.refine(loosened(pack(nodes), is_loose), pressure=pressure)
+    return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_PRESSURES))
+
+
+def simplify(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
+    """Look for a smaller spelling of a formula that is already exact."""
+    _, sites = context.linearize(root, loose=False)
+    trees = pack(list(moves.simplifications(root, sites)))
+    return context.refine(join(trees, loosened(trees)))
 
 
 def _seed(rng: random.Random) -> np.uint32:

@@ -27,7 +27,7 @@ from editsr_jax.trees.node import (
     walk,
     with_children,
 )
-from editsr_jax.trees.operators import MAX_VARIABLES, Op
+from editsr_jax.trees.operators import MAX_VARIABLES, Op, per_column
 
 Item = TypeVar("Item")
 
@@ -223,7 +223,7 @@ def _try_sample(rng: random.Random, noise: np.random.Generator) -> Sample | None
             grammar.new_column()
     order = rng.sample(range(grammar.num_columns), grammar.num_columns)
     X = grammar.X[:, order]
-    signed = (*(X.min(axis=0) < 0).tolist(), *[False] * (MAX_VARIABLES - len(order)))
+    signed = per_column(X.min(axis=0) < 0, padding=False)
     scale = float(typical_magnitude(y))
     law = mul(leaf(1 / scale), _move_columns(law, {old: new for new, old in enumerate(order)}))
     tidy, y = canonical(law, signed), y / scale

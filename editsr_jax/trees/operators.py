@@ -74,6 +74,10 @@ POWERS = frozenset([*POWER_OPS.values(), Op.POWER])
 FUNCTIONS = tuple(op for op, row in OPERATORS.items() if row.arity == 1 and op not in POWERS)
 
 
+def per_column(flags: np.ndarray, padding: bool) -> tuple[bool, ...]:
+    return (*flags.tolist(), *[padding] * (MAX_VARIABLES - len(flags)))
+
+
 def is_simple(exponent: Any) -> Any:
     """Is the exponent a whole number of twelfths? Those are structure; the others are fitted.
 

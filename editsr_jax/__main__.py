@@ -1,0 +1,3 @@
+from editsr_jax.app.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,88 @@
+"""Suites of known laws, and tables drawn from them."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+import sympy
+
+from editsr_jax.evaluation.parsing import parse_formula
+
+SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
+
+
+class Variable(msgspec.Struct, frozen=True):
+    name: str
+    low: float
+    high: float
+    sampling: Literal["uniform", "log", "integer"] = "uniform"
+    sign: Literal["positive", "negative", "both"] = "positive"  # Read only for "log".
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        match self.sampling:
+            case "uniform":
+                return rng.uniform(self.low, self.high, count)
+            case "integer":
+                return rng.integers(int(self.low), int(self.high), count, endpoint=True) * 1.0
+        share_negative = {"positive": 0, "both": 0.5, "negative": 1}[self.sign]
+        magnitude = self.low * (self.high / self.low) ** rng.random(count)
+        return np.where(rng.random(count) < share_negative, -magnitude, magnitude)
+
+
+class Problem(msgspec.Struct, frozen=True):
+    name: str
+    formula: str
+    variables: list[Variable]
+    points: int = 1000
+
+
+class Task(NamedTuple):
+    """A problem with its columns in their final order: `law` is over x0, x1, ..."""
+
+    law: sympy.Expr
+    variables: list[Variable]
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `count` clean rows on which the law is defined."""
+        X = np.stack([variable.draw(4 * count, rng) for variable in self.variables], axis=1)
+        y = compute(self.law, X)
+        is_defined = np.isfinite(y)
+        return X[is_defined][:count], y[is_defined][:count]
+
+
+def column_symbols(count: int) -> Sequence[sympy.Symbol]:
+    return sympy.symbols(f"x:{count}")
+
+
+def compute(expression: sympy.Expr, X: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        return sympy.lambdify([column_symbols(X.shape[1])], expression)(X.T) + np.zeros(len(X))
+
+
+def pose(problem: Problem, num_distractors: int, rng: np.random.Generator) -> Task:
+    """Add irrelevant columns, drawn like the real ones, and shuffle them all."""
+    models = islice(cycle(problem.variables), num_distractors)
+    distractors = [msgspec.structs.replace(v, name=f"unused{k}") for k, v in enumerate(models)]
+    variables = [*problem.variables, *distractors]
+    variables = [variables[k] for k in rng.permutation(len(variables))]
+    names = dict(zip([v.name for v in variables], column_symbols(len(variables)), strict=True))
+    return Task(parse_formula(problem.formula, names), variables)
+
+
+def read_suite(name: str) -> list[Problem]:
+    """A bundled suite, or a file with one problem on each line."""
+    path = SUITES.get(name, Path(name))
+    if not path.is_file():
+        raise ValueError(f"no suite {name!r}: give a .jsonl file or one of {', '.join(SUITES)}")
+    problems = []
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), start=1):
+        if line.strip():
+            try:
+                problems.append(msgspec.json.decode(line, type=Problem))
+                pose(problems[-1], 0, np.random.default_rng(0))
+            except (msgspec.MsgspecError, ValueError) as error:
+                raise ValueError(f"{path}, line {number}: {error}") from error
+    return problems

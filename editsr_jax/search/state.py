@@ -1,0 +1,111 @@
+"""What a search knows so far: its archive, its best formula, and the noise that it faces."""
+
+import math
+
+from editsr_jax.fitting.rows import MAX_ROWS
+from editsr_jax.search.algebra import first_drafts
+from editsr_jax.search.answer import Answer, choose, make_answer
+from editsr_jax.search.archive import Archive, pareto_front
+from editsr_jax.search.dictionary import SCREENED_ROWS
+from editsr_jax.search.engine import Engine
+from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
+from editsr_jax.search.refinement import refit, settle
+from editsr_jax.search.residuals import find_neighbours, looks_like_noise
+from editsr_jax.search.sizes import EXACT_LOSS
+from editsr_jax.search.table import Table
+from editsr_jax.trees.node import Node, pack
+
+_PATIENCE = 25  # Tasks without a better answer, for each second of `max_time`.
+_NOISY_ROWS = 512
+_REVIEWED_ROWS = 1024
+
+
+class SearchState:
+    def __init__(self, engine: Engine, table: Table) -> None:
+        self.engine, self.table = engine, table
+        self.neighbours = find_neighbours(table)
+        self.num_tasks = self.improved_at = 0
+        self.leaves_noise = False
+        self._next_review = 16
+        objective = make_objective(table, SCREENED_ROWS, is_relative=True)
+        self._restart(objective, settle(engine, objective, table.signed, pack(first_drafts(table))))
+
+    def _restart(self, objective: Objective, candidates: list[Candidate]) -> None:
+        self.objective, self.archive = objective, Archive()
+        self.best, self._length = candidates[0], math.inf
+        self._merge(candidates)
+
+    def _merge(self, candidates: list[Candidate]) -> None:
+        for candidate in candidates:
+            self.archive.add(candidate)
+        if any(description_length(c, self.objective) < self._length - 0.01 for c in candidates):
+            best, length = choose(candidates, self.objective, self.table, self.neighbours)
+            if length < self._length - 0.5:
+                self.improved_at = self.num_tasks
+                self.leaves_noise = looks_like_noise(best.node, self.table, self.neighbours)
+            if length < self._length:
+                self.best, self._length = best, length
+
+    def record(self, objective: Objective, candidates: list[Candidate]) -> None:
+        """Take in a task's result. Its losses mean nothing if the objective has changed since."""
+        self.num_tasks += 1
+        if objective is self.objective:
+            self._merge(candidates)
+        if self.leaves_noise and not self.is_exact and self.num_tasks >= self._next_review:
+            self._next_review = 3 * self.num_tasks
+            self._adapt_to_noise()
+
+    @property
+    def is_exact(self) -> bool:
+        return self.best.loss <= EXACT_LOSS
+
+    def is_settled(self, max_time: float) -> bool:
+        """Is more work unlikely to change the answer?"""
+        idle, best, patience = self.num_tasks - self.improved_at, self.best, _PATIENCE * max_time
+        is_short = len(self.table.y) >= 6 * best.num_constants
+        if self.is_exact:
+            if not best.node.children:
+                return True
+            return idle >= (best.size // 3 if is_short or best.size < 25 else patience / 2)
+        # On a few rows, a tiny residual is more often an impostor's than the noise's.
+        is_noise = self.leaves_noise and (is_short or best.loss > 1e-6)
+        return is_noise and idle >= max(patience, self.improved_at)
+
+    def _refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
+        return refit(self.engine, objective, self.table.signed, nodes)
+
+    def _likelier_objective(self, num_rows: int) -> Objective:
+        """Absolute or relative errors: whichever describes the best formula's residuals better."""
+
+        def length(objective: Objective) -> float:
+            fits = self._refit(objective, [self.best.node])
+            return min((description_length(fit, objective) for fit in fits), default=math.inf)
+
+        absolute, relative = (make_objective(self.table, num_rows, flag) for flag in (False, True))
+        return relative if length(relative) < length(absolute) - 2 else absolute
+
+    def _adapt_to_noise(self) -> None:
+        """Once only noise is left, search on more rows, weighted as that noise requires."""
+        old, new = self.objective, self._likelier_objective(_NOISY_ROWS)
+        if (new.is_relative, len(new.weight)) != (old.is_relative, len(old.weight)):
+            if candidates := self._refit(new, self._finalists(48)):
+                self._restart(new, candidates)
+
+    def _finalists(self, num_runners_up: int) -> list[Node]:
+        front = [c for c in self.archive.front() if c.size <= 2 * self.best.size + 12]
+        candidates = [self.best, *front, *self.archive.best(num_runners_up)]
+        return list(dict.fromkeys(candidate.node for candidate in candidates))
+
+    def finish(self) -> Answer:
+        """Refit the front on more rows, and choose the answer."""
+        if self.is_exact:
+            objective = make_objective(self.table, _REVIEWED_ROWS, is_relative=True)
+            front = pareto_front(self._refit(objective, self._finalists(0)))
+        else:
+            objective = self._likelier_objective(_REVIEWED_ROWS)
+            trees = pack(self._finalists(8))
+            front = pareto_front(settle(self.engine, objective, self.table.signed, trees))
+        if len(self.table.y) > _REVIEWED_ROWS:
+            objective = make_objective(self.table, MAX_ROWS, objective.is_relative)
+            front = pareto_front(self._refit(objective, [c.node for c in front]))
+        return make_answer(front, objective, self.table, self.neighbours)
