@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 _SEPARATORS = "\t;,|"
+_TOO_MANY_CELLS = "more cells than the header has names"
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 may both be a thousand and more.
 
@@ -28,6 +30,8 @@ class Measurements(NamedTuple):
 def read_measurements(path: Path, target: str) -> Measurements:
     """`target` and the other numeric columns of a delimited text file with a header line."""
     cells = _read_cells(path)
+    if cells.empty:
+        raise TableError(f"{path} has no rows below its header")
     if target not in cells:
         listed = ", ".join(map(repr, cells.columns[:12])) + ", ..." * (len(cells.columns) > 12)
         raise TableError(f"{path} has no column {target!r}; its columns are {listed}")
@@ -62,24 +66,25 @@ def _read_cells(path: Path) -> pd.DataFrame:
 
     header_line, separator, names = _find_header(path, text)
     try:
-        cells = pd.read_csv(
-            io.StringIO(text),
-            sep=r"\s+" if separator == " " else separator,
-            header=None,
-            skiprows=header_line,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            names=range(len(names) + 1),  # One spare, to see cells that have no header.
-            index_col=False,
-            float_precision="round_trip",
-            low_memory=False,
-            on_bad_lines="error",
-        )
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            cells = pd.read_csv(
+                io.StringIO(text),
+                sep=r"\s+" if separator == " " else separator,
+                header=None,
+                skiprows=header_line,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                names=range(len(names) + 1),  # One spare, for a separator that ends each line.
+                index_col=False,
+                low_memory=False,
+            )
+    except pd.errors.ParserWarning as error:  # Which pandas gives for the first line only.
+        raise TableError(f"{path}, line {header_line + 1}: {_TOO_MANY_CELLS}") from error
     except pd.errors.ParserError as error:
         raise TableError(f"{path} is not a table: {str(error).strip()}") from error
     cells.index += header_line + 1
     for line in cells.pop(len(names)).dropna().index:
-        raise TableError(f"{path}, line {line}: more cells than the header has names")
+        raise TableError(f"{path}, line {line}: {_TOO_MANY_CELLS}")
     cells.columns = names
     is_used = [bool(name) or cells.iloc[:, j].notna().any() for j, name in enumerate(names)]
     cells = cells.loc[:, is_used].dropna(how="all")

@@ -46,11 +46,13 @@ class Task(NamedTuple):
     variables: list[Variable]
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Up to `count` clean rows on which the law is defined."""
-        X = np.stack([variable.draw(4 * count, rng) for variable in self.variables], axis=1)
-        y = compute(self.law, X)
-        is_defined = np.isfinite(y)
-        return X[is_defined][:count], y[is_defined][:count]
+        """Clean rows on which the law is defined."""
+        for surplus in (4, 200):
+            X = np.stack([variable.draw(surplus * count, rng) for variable in self.variables], 1)
+            y = compute(self.law, X)
+            if len(defined := np.flatnonzero(np.isfinite(y))[:count]) == count:
+                return X[defined], y[defined]
+        raise ValueError(f"{self.law} is undefined on nearly all of its variables' ranges")
 
 
 def column_symbols(count: int) -> Sequence[sympy.Symbol]:

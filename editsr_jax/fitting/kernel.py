@@ -16,6 +16,7 @@ def one_kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     cumulative sums, sorts and scatters inside it.
     """
     inner = jax.jit(function)
+    # Without the barrier, XLA folds constant arguments into the kernel, and can abort on them.
     return lambda *args: set_xla_metadata(
-        inner(*args), xla_cpu_small_call="true", inlineable="false"
+        inner(*jax.lax.optimization_barrier(args)), xla_cpu_small_call="true", inlineable="false"
     )

@@ -13,8 +13,7 @@ from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, add, call, leaf, mul, power, scaled
 from editsr_jax.trees.operators import Op
 
-_MAX_TERMS = 10
-_MAX_POLYNOMIALS = 90
+MAX_TERMS = 10
 _EXTRA_TERMS = 12  # Pursuit overshoots, and elimination then removes its early mistakes.
 
 
@@ -35,9 +34,9 @@ TRANSFORMS = (
 )
 # These need the target in the user's own units.
 UNIT_TRANSFORMS = (
-    Transform(np.exp, lambda node: call(Op.LOG, node)),
-    Transform(np.sin, lambda node: call(Op.ASIN, node)),
-    Transform(np.cos, lambda node: add(leaf(np.pi / 2), mul(leaf(-1.0), call(Op.ASIN, node)))),
+    Transform(lambda y: np.exp(np.where(abs(y) < 50, y, np.nan)), lambda node: call(Op.LOG, node)),
+    Transform(lambda y: np.sin(np.where(abs(y) < np.pi / 2, y, np.nan)), lambda node: call(Op.ASIN, node)),
+    Transform(lambda y: np.cos(np.where((y > 0) & (y < np.pi), y, np.nan)), lambda node: add(leaf(np.pi / 2), mul(leaf(-1.0), call(Op.ASIN, node)))),
 )
 
 
@@ -91,17 +90,19 @@ def _pursue(
     return chosen
 
 
-def _eliminate(terms: np.ndarray, target: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
+def eliminate(terms: np.ndarray, target: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
     """Ever smaller subsets of the terms, with their coefficients."""
     kept = list(range(len(terms)))
     reduced = np.linalg.qr(np.vstack([terms, target]).T, mode="r")
     while kept:
         reduced = np.linalg.qr(reduced, mode="r")
-        inverse = np.linalg.inv(reduced[: len(kept), :-1])
+        inverse = np.linalg.inv(reduced[: len(kept), :-1] + 1e-150 * np.eye(len(kept)))
         coefficients = inverse @ reduced[: len(kept), -1]
         yield list(kept), coefficients
         saliency = coefficients**2 / np.sum(inverse**2, axis=1)
-        is_kept = saliency > max(saliency.min(), 1e-20 * (target @ target))
+        # Many terms go several at a time; the last few, one by one.
+        cutoff = np.sort(saliency)[max(len(kept) - 2 * MAX_TERMS, 0) // 3]
+        is_kept = saliency > max(cutoff, 1e-20 * (target @ target))
         kept = np.compress(is_kept, kept).tolist()
         reduced = reduced[:, [*is_kept, True]]
 
@@ -112,30 +113,37 @@ class Recipe(NamedTuple):
     outer: Node
     transform: Transform
     is_ratio: bool  # If not, Q is 1.
-    is_polynomial: bool = False  # Few terms to choose from, but many are tried together.
 
 
 def random_recipe(X: np.ndarray, target: np.ndarray, kept: Sequence[Node], rng: random.Random) -> Recipe:
     """`kept` are factors that the target is taken to have; `target` is what is left without them."""
     outer = leaf(1.0 if np.median(target) >= 0 else -1.0)
-    is_polynomial = rng.random() < 0.3
-    if rng.random() < (0.3 if is_polynomial else 0.6):
+    if rng.random() < 0.6:
         powers = [float(round(p + rng.uniform(-0.4, 0.4))) for p in power_law(X, target).powers]
         outer = leaf(outer.value, powers)
     transform = rng.choice(TRANSFORMS) if rng.random() < 0.6 else TRANSFORMS[0]
-    return Recipe(mul(outer, *kept), transform, rng.random() < 0.5, is_polynomial)
+    return Recipe(mul(outer, *kept), transform, rng.random() < 0.4)
 
 
 def whole_table_recipe(table: Table, attempt: int, rng: random.Random) -> Recipe:
     """The first attempts take the plainest recipes in turn; later ones are random."""
     outer = leaf(1.0 if np.median(table.y) >= 0 else -1.0)
-    if attempt < 2:
-        return Recipe(leaf(1.0), TRANSFORMS[0], is_ratio=bool(attempt), is_polynomial=True)
-    if attempt < 2 + len(TRANSFORMS):
-        return Recipe(outer, TRANSFORMS[attempt - 2], is_ratio=False)
-    if rng.random() < 0.15 and np.abs(table.y).max() * table.y_scale < 50:
+    if attempt < len(TRANSFORMS):
+        return Recipe(outer, TRANSFORMS[attempt], is_ratio=False)
+    if rng.random() < 0.15:
         return Recipe(leaf(1 / table.y_scale), rng.choice(UNIT_TRANSFORMS), rng.random() < 0.5)
     return random_recipe(table.X[:SCREENED_ROWS], table.y[:SCREENED_ROWS], (), rng)
+
+
+def transformed(
+    wanted: np.ndarray, weight: np.ndarray, factor: np.ndarray, transform: Transform
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """`transform(wanted / factor)` and the weights that carry over to it, if it is defined."""
+    target = transform.forward(wanted / factor)
+    nudge = 1e-6 * (np.abs(wanted) + 1e-6)
+    slope = np.abs(transform.forward((wanted + nudge) / factor) - target) / nudge
+    weight = weight / np.maximum(slope, 1e-3 * np.median(slope))
+    return (target, weight) if np.all(np.abs(target * weight) < 1e100) else None
 
 
 def sparse_drafts(
@@ -148,45 +156,34 @@ def sparse_drafts(
 ) -> list[Node]:
     """Formulas of 1 to 10 terms that approximate `wanted` on the screened rows, largest first."""
     factor = evaluate(recipe.outer, table.X[: len(wanted)], table.signed)
-    target = recipe.transform.forward(wanted / factor)
-    nudge = 1e-6 * (np.abs(wanted) + 1e-6)
-    slope = np.abs(recipe.transform.forward((wanted + nudge) / factor) - target) / nudge
-    weight = weight / np.maximum(slope, 1e-3 * np.median(slope))
-    if not np.all(np.abs(target * weight) < 1e100):
+    usable = transformed(wanted, weight, factor, recipe.transform)
+    if usable is None:
         return []
+    target, weight = usable
 
-    is_polynomial = np.all((dictionary.powers >= 0) & (dictionary.powers % 1 == 0), axis=1)
-    polynomials = np.flatnonzero(is_polynomial)[:_MAX_POLYNOMIALS]
-    pool = polynomials if recipe.is_polynomial else np.arange(len(dictionary.values))
-    most = _MAX_POLYNOMIALS // 2 if recipe.is_polynomial else _MAX_TERMS + _EXTRA_TERMS
-    count = min(most, max(len(wanted) // 2, min(len(wanted) - 2, 4)))
-    # One term of Q has coefficient 1. Among polynomials, that need not be the constant.
-    pivot = 0
-    if recipe.is_ratio and recipe.is_polynomial:
-        pivot = rng.choice(pool[: 1 + table.X.shape[1]].tolist())
-        weight = weight / np.maximum(np.abs(dictionary.values[pivot]), 0.02)
-    below = pool[pool != pivot] if recipe.is_ratio else pool[:0]
-    indices = np.append(pool, below)
+    num_terms = len(dictionary.values)
+    indices = np.r_[:num_terms, 1 : num_terms if recipe.is_ratio else 0]  # P's terms, then Q's.
     terms = dictionary.values[indices]
-    terms[: len(pool)] *= weight
-    terms[len(pool) :] *= -weight * target
-    target = target * weight * dictionary.values[pivot]
+    terms[:num_terms] *= weight
+    target = target * weight
+    terms[num_terms:] *= -target
+    count = min(MAX_TERMS + _EXTRA_TERMS, max(len(wanted) // 2, min(len(wanted) - 2, 4)))
+    # Greedy choice is poor among the nearly collinear terms of a polynomial, so some are given.
+    is_polynomial = np.all((dictionary.powers >= 0) & (dictionary.powers % 1 == 0), axis=1)
+    start = np.flatnonzero(is_polynomial)[: rng.randint(0, count * 2 // 3)].tolist()
     preference = rng.uniform(0.01, 0.1) * dictionary.sizes[indices]
-    start = range(0 if recipe.is_ratio else rng.randint(0, min(count, len(polynomials)) * 2 // 3))
-    first = [k if recipe.is_polynomial else int(polynomials[k]) for k in start]
-    chosen = _pursue(terms, preference, target, first, count)
+    chosen = _pursue(terms, preference, target, start, count)
 
     def term(index: int, coefficient: float) -> Node:
         return scaled(dictionary.term(index), coefficient / dictionary.norms[index])
 
     drafts = []
-    for kept, coefficients in _eliminate(terms[chosen], target):
-        if len(kept) <= _MAX_TERMS:
-            P, Q = [], [term(pivot, 1.0)]
+    for kept, coefficients in eliminate(terms[chosen], target):
+        if len(kept) <= MAX_TERMS:
+            P, Q = [], [leaf(1.0)]
             for k, coefficient in zip(kept, coefficients.tolist(), strict=True):
-                (P if chosen[k] < len(pool) else Q).append(term(indices[chosen[k]], coefficient))
+                (P if chosen[k] < num_terms else Q).append(term(indices[chosen[k]], coefficient))
             if P:
-                ratio = mul(add(*P), power(add(*Q), -1.0))
-                inside = ratio if Q[1:] or pivot else scaled(add(*P), 1 / Q[0].value)
+                inside = mul(add(*P), power(add(*Q), -1.0)) if Q[1:] else add(*P)
                 drafts.append(mul(recipe.outer, recipe.transform.inverse(inside)))
     return drafts

@@ -20,6 +20,7 @@ from editsr_jax.trees.operators import Op, is_simple
 _WILD_PENALTY = 30.0  # Nats. A real pole in the data earns far more than this.
 _ROUNDED_ON_ROWS = 256
 _FEWEST_DIGITS = 4
+_SIZES_SHOWN_BEYOND = 14  # The chosen size. Larger formulas only fit the noise.
 
 
 class Equation(NamedTuple):
@@ -104,14 +105,37 @@ def to_equation(candidate: Candidate, table: Table, objective: Objective) -> Equ
         return None
     spread = float(np.var(table.y)) if np.ptp(table.y) else 0.0
     r2 = 1 - error / spread if spread else float(error < EXACT_LOSS)
-    formula = Formula(node, tuple(table.columns.tolist()), table.signed)
+    formula = Formula(node, tuple(table.columns.tolist()), tuple(table.origin.tolist()), table.signed)
     return Equation(formula, candidate.size, math.sqrt(error) * table.y_scale, r2)
 
 
 def make_answer(
-    front: Sequence[Candidate], objective: Objective, table: Table, neighbours: Neighbours
+    preferred: Sequence[Candidate],
+    others: Sequence[Candidate],
+    objective: Objective,
+    table: Table,
+    neighbours: Neighbours,
 ) -> Answer:
-    converted = [(candidate, to_equation(candidate, table, objective)) for candidate in front]
-    usable = [candidate for candidate, equation in converted if equation]
-    best, _ = choose(usable, objective, table, neighbours)
-    return Answer([equation for _, equation in converted if equation], usable.index(best))
+    """Choose among `preferred`, which were fitted under `objective`, and fill in the front.
+
+    `others` may have been fitted under other weights: the front goes by plain RMSE.
+    """
+    remaining, chosen = list(preferred), None
+    while remaining and chosen is None:
+        best, _ = choose(remaining, objective, table, neighbours)
+        remaining.remove(best)
+        chosen = to_equation(best, table, objective)
+    if chosen is None:
+        raise ValueError("the table's numbers are too large to compute with: rescale its columns")
+
+    front: list[Equation] = []
+    limit = chosen.size if best.loss <= EXACT_LOSS else chosen.size + _SIZES_SHOWN_BEYOND
+    for candidate in sorted([*others, best], key=lambda c: c.size):
+        if candidate is best:
+            front.append(chosen)
+        elif candidate.size != chosen.size and candidate.size <= limit:
+            equation = to_equation(candidate, table, objective)
+            is_determined = math.isfinite(description_length(candidate, objective))
+            if equation and is_determined and (not front or equation.rmse < 0.99 * front[-1].rmse):
+                front.append(equation)
+    return Answer(front, front.index(chosen))

@@ -1,16 +1,14 @@
 """Every distinct formula found so far, and the choice of which to work on next."""
 
-import math
-
 import numpy as np
 
-from editsr_jax.search.objective import Candidate
+from editsr_jax.search.objective import Candidate, log_error
 from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.trees.canonical import shape
 
 _CAPACITY = 20_000
 import os
-_PRESSURE = float(os.environ.get("PR",0.1))
+_PRESSURE = float(os.environ.get("PR",0.03))
 _RANKED = 500
 _FATIGUE = float(os.environ.get("FA",1.5))
 
@@ -25,9 +23,9 @@ class Archive:
         self._best_of_size: dict[int, Candidate] = {}
 
     def add(self, candidate: Candidate) -> None:
-        log_error = math.log(max(candidate.loss, EXACT_LOSS)) / 2
+        error = float(log_error(candidate.loss))
         # Formulas whose errors agree to many digits are one function, spelt in two ways.
-        keys = (shape(candidate.node), round(log_error, 5))
+        keys = (shape(candidate.node), round(error, 5))
         slot = self._slot_of.get(keys[0], self._slot_of.get(keys[1]))
         if slot is None:
             if len(self.candidates) == _CAPACITY:
@@ -36,14 +34,14 @@ class Archive:
             self.candidates.append(candidate)
             self._visits[slot] = 0
         else:
-            gain = self._log_error[slot] - log_error
+            gain = self._log_error[slot] - error
             is_smaller = candidate.size < self._size[slot] and gain > -1e-4
             if gain < 1e-4 and not is_smaller:
                 return
             if gain > 0.1 or is_smaller:
                 self._visits[slot] = 0
         self.candidates[slot] = candidate
-        self._log_error[slot], self._size[slot] = log_error, candidate.size
+        self._log_error[slot], self._size[slot] = error, candidate.size
         self._slot_of.update(dict.fromkeys(keys, slot))
         rival = self._best_of_size.get(candidate.size)
         if rival is None or candidate.loss < rival.loss:

@@ -57,6 +57,8 @@ def _bent(node: Node, values: np.ndarray, rng: random.Random) -> tuple[Node, np.
     op = rng.choice(_BENDS)
     if op in (Op.TAN, Op.ASIN):
         scale = rng.uniform(0.5, 1.0) / _largest(values)
+    elif op == Op.LOG and rng.random() < 0.25:
+        scale = -rng.uniform(0.5, 0.95) / _largest(values)
     else:
         sign = rng.choice((-1, 1)) if op == Op.EXP else 1
         scale = sign * 2 ** rng.uniform(-1.5, 1.5) / _typical(values)
@@ -64,9 +66,6 @@ def _bent(node: Node, values: np.ndarray, rng: random.Random) -> tuple[Node, np.
     if op == Op.LOG and (values.min() <= 0 or rng.random() < 0.6):
         inside, values = add(_ONE, inside), 1 + values
     node, values = call(op, inside), OPERATORS[op].apply(np, values, None)
-    if op == Op.EXP and rng.random() < 0.15:
-        sign, mirrored = rng.choice((-1.0, 1.0)), call(op, scaled(inside, -1.0))
-        return add(scaled(node, 1.0), scaled(mirrored, sign)), values + sign / values
     if op in (Op.EXP, Op.COS) and rng.random() < 0.6:
         offset = rng.choice((-1.0, -1.0, 1.0))
         node, values = add(leaf(offset), scaled(node, 1.0)), values + offset
@@ -168,9 +167,7 @@ def reshaped(root: Node, sites: list[Site], freeable: Freeable, rng: random.Rand
     site = rng.choice(sites)
     node, choice = site.node, rng.random()
     inside = [other for other in sites if other.parent is node and other.path[:-1] == site.path]
-    if node.children and rng.random() < 0.3:
-        new = _redrafted(site, sites, freeable, rng)
-    elif choice < 0.25:
+    if choice < 0.25:
         new = _fitted_to(*_bent(node, site.value, rng), site.value)
     elif node.op == Op.LEAF:
         new = _reshaped_leaf(node, freeable, rng)
@@ -189,28 +186,6 @@ def reshaped(root: Node, sites: list[Site], freeable: Freeable, rng: random.Rand
     else:
         new = _reshaped_product(node, rng)
     return replace(root, site.path, new)
-
-
-def _redrafted(site: Site, sites: list[Site], freeable: Freeable, rng: random.Random) -> Node:
-    """A new function of one part of the subtree. An impostor often has the right argument."""
-    below = [s for s in sites if s.path[: len(site.path)] == site.path and s.parent]
-    part = rng.choice([s for s in below if s.node.op in (Op.LEAF, Op.ADD) and np.ptp(s.value)] or below)
-    node, values = part.node, part.value
-    if node.op == Op.LEAF and any(node.powers):
-        # Impostors also hold it to some power, perhaps a tiny one.
-        largest = max(map(abs, node.powers))
-        exponent = rng.choice((1, -1)) * rng.choice((1 / largest, 1 / largest, 1.0))
-        node = leaf(1.0, [round(p * exponent, 1) for p in node.powers])
-        values = np.abs(values / part.node.value) ** exponent
-    elif rng.random() < 0.5:
-        node, values = power(node, 2.0), values**2
-    node, values = _bent(node, values, rng)
-    exponent = rng.choice((1.0, 1.0, 1.0, -1.0, -1.0, 2.0, -2.0))
-    node, values = power(node, exponent), values**exponent
-    if site.node.op == Op.MUL:
-        host = below[below[0] is site]
-        node, values = mul(widened(host.node, freeable), node), values * host.value
-    return _fitted_to(node, values, site.value)
 
 
 def _reshaped_leaf(node: Node, freeable: Freeable, rng: random.Random) -> Node:

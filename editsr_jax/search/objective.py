@@ -1,7 +1,7 @@
 """What a search minimises: a weighted error on some of the rows, traded against size."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -23,6 +23,12 @@ class Candidate(NamedTuple):
     num_constants: int
 
 
+def log_error(loss: Any) -> Any:
+    """Log odds, so that progress shows even while most of the target is unexplained."""
+    loss = np.clip(loss, EXACT_LOSS, None)
+    return np.log(loss / np.maximum(1 - loss, 0.01)) / 2
+
+
 class Objective(NamedTuple):
     """Weights are scaled so that the loss of the formula `0` is 1."""
 
@@ -35,7 +41,9 @@ class Objective(NamedTuple):
 def make_objective(table: Table, num_rows: int, is_relative: bool) -> Objective:
     """A relative objective expects errors in proportion to the target, except near zero."""
     X, y = table.X[:num_rows], table.y[:num_rows]
-    weight = 1 / (np.abs(y) + 0.5 * (np.median(np.abs(y)) or 1)) if is_relative else np.ones(len(y))
+    # Where the target changes sign, small values come from large terms that cancel.
+    floor = (np.median(np.abs(y)) or 1) * (0.5 if y.min() * y.max() > 0 else 3)
+    weight = 1 / (np.abs(y) + floor) if is_relative else np.ones(len(y))
     weight /= np.linalg.norm(weight * y) or 1
     rows = jax.device_put(to_rows(X, y, weight))
     return Objective(rows, weight, is_relative, float(np.log(weight).sum()))

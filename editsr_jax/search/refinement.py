@@ -8,8 +8,8 @@ import numpy as np
 from editsr_jax.fitting.fitter import NO_SNAPPING
 from editsr_jax.fitting.least_squares import Budget
 from editsr_jax.search.engine import Engine
-from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.sizes import EXACT_LOSS, FIT_BATCH, FULL_FIT, QUICK_FIT
+from editsr_jax.search.objective import Candidate, Objective, log_error
+from editsr_jax.search.sizes import FIT_BATCH, FULL_FIT, QUICK_FIT
 from editsr_jax.trees.canonical import Signed, canonical
 from editsr_jax.trees.node import Node, pack, prefix_order, unpack
 from editsr_jax.trees.operators import Op, is_simple
@@ -30,9 +30,9 @@ def join(*batches: Tree) -> Tree:
     return Tree(*(np.concatenate(arrays) for arrays in zip(*batches, strict=True)))
 
 
-def loosened(trees: Tree, which: np.ndarray | bool = True) -> Tree:
+def loosened(trees: Tree, which: Sequence[bool] | bool = True) -> Tree:
     """Free the nonzero exponents of the leaves of some trees."""
-    is_freed = (trees.params != 0) & np.reshape(which, (-1, 1, 1))
+    is_freed = (trees.params != 0) & np.asarray(which, bool).reshape(-1, 1, 1)
     is_freed[..., 0] = False
     return Tree(trees.op, trees.params + NUDGE * is_freed)
 
@@ -64,10 +64,10 @@ def shortlist(trees: Tree, loss: np.ndarray, count: int, pressure: float) -> lis
     rough_size = 1.5 * np.count_nonzero(trees.op, axis=1) + np.sum(
         2.0 * (np.abs(exponents) > 0.1) + 1.0 * (np.abs(exponents - np.rint(exponents)) > 0.02), (1, 2)
     )
-    log_error = np.log(np.maximum(loss, EXACT_LOSS)) / 2
-    order = np.argsort(log_error + pressure * rough_size, kind="stable")
+    error = log_error(loss)
+    order = np.argsort(error + pressure * rough_size, kind="stable")
     order = order[np.isfinite(loss[order])]
-    _, first = np.unique(np.round(log_error[order], 3), return_index=True)
+    _, first = np.unique(np.round(error[order], 3), return_index=True)
     return order[np.sort(first)[:count]].tolist()
 
 

@@ -31,7 +31,10 @@ class Observer(NamedTuple):
 
 def _run(task: Task) -> list[Candidate]:
     with on_cpu_in_float64(), np.errstate(all="ignore"):
-        return task()
+        try:
+            return task()
+        except (ArithmeticError, np.linalg.LinAlgError):  # Its parent's numbers were degenerate.
+            return []
 
 
 def _explore(state: SearchState, settings: Settings, deadline: float, observer: Observer) -> None:

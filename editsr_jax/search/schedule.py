@@ -18,13 +18,13 @@ Task = Callable[[], list[Candidate]]
 
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
 _KINDS = {
-    "full": {"algebra", "decoder", "chain", "screen", "rewrite"},
-    "plain": {"algebra", "screen", "rewrite"},
+    "full": {"algebra", "decoder", "chain", "screen", "rewrite", "relation", "bend"},
+    "plain": {"algebra", "screen", "rewrite", "relation", "bend"},
     "chain": {"algebra", "decoder", "chain"},
     "decoder": {"algebra", "decoder"},
 }
-_OPENING = ["algebra", "screen", "algebra", "decoder", *["algebra", "screen"] * 6]
-_CYCLE = [{"s":"screen","r":"rewrite","a":"algebra","c":"chain","d":"decoder"}[k] for k in os.environ.get("CY","sssrcssrsssad")]
+_OPENING = ["algebra", "screen", "relation", "decoder", *["algebra", "screen", "relation", "bend"] * 4]
+_CYCLE = [{"b":"bend","l":"relation","s":"screen","r":"rewrite","a":"algebra","c":"chain","d":"decoder"}[k] for k in os.environ.get("CY","sbsrcslsbsrslsbad")]
 
 # How much larger than a plain power product a parent may be.
 _SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28)
@@ -56,9 +56,15 @@ def schedule(state: SearchState, method: str, rng: random.Random) -> Iterator[Ta
         elif kind == "chain":
             parents = [state.archive.visit(next(size_caps), 0.1)[0].node for _ in range(CHAIN_BATCH)]
             yield partial(tasks.repair_by_chain, *common, parents, 1.0)
+        elif kind == "relation":
+            parent, _ = state.archive.visit(next(size_caps), 0.3)
+            yield partial(tasks.draft_by_relation, *common, parent.node)
+        elif kind == "bend":
+            parent, _ = state.archive.visit(next(size_caps), 0.3)
+            yield partial(tasks.rewrite_as_bend, *common, parent.node)
         elif kind == "rewrite":
             parent, _ = state.archive.visit(next(size_caps), 0.3)
-            yield partial(tasks.rewrite_by_algebra, *common, parent.node)
+            yield partial(tasks.rewrite_as_sum, *common, parent.node)
         else:
             parent, is_first_visit = state.archive.visit(next(size_caps))
             yield partial(tasks.edit_by_screening, *common, parent.node, is_first_visit)

@@ -66,10 +66,16 @@ class SearchState:
         if self.is_exact:
             if not best.node.children:
                 return True
-            return idle >= (best.size // 3 if is_short or best.size < 25 else patience / 2)
-        # On a few rows, a tiny residual is more often an impostor's than the noise's.
-        is_noise = self.leaves_noise and (is_short or best.loss > 1e-6)
-        return is_noise and idle >= max(patience, self.improved_at)
+            # A long series can come within EXACT_LOSS too, but seldom within rounding error.
+            is_sure = best.size < 25 or (is_short and best.loss < 1e-4 * EXACT_LOSS)
+            return idle >= (best.size // 3 if is_sure else patience)
+        if not is_short or len(self.table.y) < SCREENED_ROWS:
+            # Few rows can hide structure: in a tiny residual that has cost many constants,
+            # or in a large one.
+            if best.loss < 1e-6 and not is_short:
+                return False
+            patience *= 3 if best.loss > 1e-3 else 1
+        return self.leaves_noise and idle >= max(patience, self.improved_at)
 
     def _refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
         return refit(self.engine, objective, self.table.signed, nodes)
@@ -108,4 +114,8 @@ class SearchState:
         if len(self.table.y) > _REVIEWED_ROWS:
             objective = make_objective(self.table, MAX_ROWS, objective.is_relative)
             front = pareto_front(self._refit(objective, [c.node for c in front]))
-        return make_answer(front, objective, self.table, self.neighbours)
+        unweighted = front
+        if objective.is_relative:
+            absolute = make_objective(self.table, _REVIEWED_ROWS, is_relative=False)
+            unweighted = pareto_front(self._refit(absolute, [c.node for c in front]))
+        return make_answer(front, unweighted, objective, self.table, self.neighbours)

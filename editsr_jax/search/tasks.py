@@ -8,14 +8,16 @@ import numpy as np
 from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.search import moves
 from editsr_jax.search.algebra import random_recipe, sparse_drafts, whole_table_recipe
+from editsr_jax.search.bends import bent_drafts
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.refinement import join, loosened, refine
+from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
 from editsr_jax.search.sizes import CHAIN_BATCH, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.table import Table
-from editsr_jax.trees.node import Node, pack, replace
+from editsr_jax.trees.node import Node, mul, pack, replace
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
@@ -59,19 +61,45 @@ def draft_by_algebra(context: Context, rng: random.Random, attempt: int) -> list
     return _refine_drafts(context, drafts)
 
 
-def rewrite_by_algebra(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
-    """Work out the values that one subtree should have, and draft a formula for those."""
-    table, weight = context.table, context.screening_weight
+def draft_by_relation(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
+    return _refine_drafts(context, relation_drafts(parent, context.table, rng))
+
+
+class _Hole(NamedTuple):
+    """A subtree to rewrite, as the factors to keep times something that has the values `rest`."""
+
+    site: Site
+    wanted: np.ndarray
+    kept: list[Node]
+    rest: np.ndarray
+
+
+def _choose_hole(context: Context, rng: random.Random, root: Node) -> _Hole:
     _, sites = context.linearize(root, loose=False)
     eligible = [site for site in sites if not site.parent or site.parent.op != Op.MUL]
-    site = rng.choices(eligible, [1 + len(site.node.children) for site in eligible])[0]
-    wanted = site.value + (table.y[: len(weight)] - sites[0].value) / site.adjoint
+    odds = [(1 + len(site.node.children)) / (1 + len(site.path)) ** 2 for site in eligible]
+    (site,) = rng.choices(eligible, odds)
+    # One Newton step: exact where the formula is linear in the subtree.
+    wanted = site.value + (context.table.y[: len(site.value)] - sites[0].value) / site.adjoint
     factors = [s for s in sites if s.parent is site.node and site.node.op == Op.MUL][1:]
-    kept = [factor for factor in factors if rng.random() < 0.6]
+    kept = [factor for factor in factors if rng.random() < 0.5]
     rest = wanted / np.prod([factor.value for factor in kept], axis=0)
-    recipe = random_recipe(table.X[: len(weight)], rest, [factor.node for factor in kept], rng)
-    drafts = sparse_drafts(table, context.dictionary, wanted, weight * np.abs(site.adjoint), recipe, rng)
+    return _Hole(site, wanted, [factor.node for factor in kept], rest)
+
+
+def rewrite_as_sum(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
+    table, (site, wanted, kept, rest) = context.table, _choose_hole(context, rng, root)
+    recipe = random_recipe(table.X[: len(rest)], rest, kept, rng)
+    weight = context.screening_weight * np.abs(site.adjoint)
+    drafts = sparse_drafts(table, context.dictionary, wanted, weight, recipe, rng)
     return _refine_drafts(context, [replace(root, site.path, draft) for draft in drafts])
+
+
+def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
+    site, _, kept, rest = _choose_hole(context, rng, root)
+    drafts = bent_drafts(root, context.table, rest, FIT_BATCH * 5 // 8, rng)
+    trees = pack([replace(root, site.path, mul(draft, *kept)) for draft in drafts])
+    return context.refine(loosened(trees, [rng.random() < 0.4 for _ in drafts]))
 
 
 def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
@@ -107,7 +135,7 @@ def edit_by_screening(
         addition = additions[index if index < 6 and index < len(additions) else int(len(additions) * rng.random() ** 2)]
         nodes.append(moves.with_addition(root, addition, freeable, rng))
     nodes += [moves.reshaped(root, sites, freeable, rng) for _ in range(FIT_BATCH - len(nodes))]
-    is_loose = np.array([index == 0 or rng.random() < 0.6 for index in range(len(nodes))])
+    is_loose = [index == 0 or rng.random() < 0.6 for index in range(len(nodes))]
     return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_PRESSURES))
 
 

@@ -16,6 +16,8 @@ from editsr_jax.trees.operators import Op
 SELF, LEFT, RIGHT = Node(Op.SELF), Node(Op.LEFT), Node(Op.RIGHT)
 
 _TOKEN_COST = 0.15
+# More than any later edit pays for a node. So the cost falls with every edit, and a chain ends.
+_CUT_NODE_COST = 1.5
 
 
 class Edit(NamedTuple):
@@ -77,8 +79,8 @@ def _token(node: Node) -> tuple:
 def _step(site: int, action: Action, patch: Node) -> _Script:
     """One edit. If the patch is too long, it is cut short and the cost covers the later edits."""
     size = len(prefix_order(patch))
-    num_edits = 1 + max(size - 2, 0) // (MAX_PATCH - 1)
-    return _Script(num_edits + _TOKEN_COST * size, (Edit(site, action, patch),))
+    later = max(size - MAX_PATCH, 0) * _CUT_NODE_COST
+    return _Script(1 + _TOKEN_COST * min(size, MAX_PATCH) + later, (Edit(site, action, patch),))
 
 
 def _shorten(patch: Node, budget: int = MAX_PATCH) -> Node:

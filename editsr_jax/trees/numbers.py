@@ -30,7 +30,8 @@ def recognize(value: float, tolerance: float) -> Tidy | None:
         tidy = Tidy(Fraction(value / unit).limit_denominator(64), radicand, pi_power)
         is_small = abs(tidy.fraction.numerator) * tidy.fraction.denominator <= 160
         if is_small and math.isclose(float(tidy), value, rel_tol=tolerance):
-            return tidy
+            # Fifths and tenths read better as decimals.
+            return None if unit == 1 and tidy.fraction.denominator % 5 == 0 else tidy
     return None
 
 

@@ -1,0 +1,151 @@
+"""Drafts from polynomial relations `g(y) * Q = P`, found by one QR factorisation.
+
+List the monomials and `g(y)` times the monomials by degree. The first that depends on those
+before it gives the relation of lowest degree. A parent formula lends its functions as extra
+variables, and shows which columns only multiply and so can be divided out.
+"""
+
+import math
+import random
+from collections.abc import Iterator
+from itertools import combinations_with_replacement, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from editsr_jax.search.algebra import (
+    MAX_TERMS,
+    TRANSFORMS,
+    UNIT_TRANSFORMS,
+    Transform,
+    eliminate,
+    power_law,
+    transformed,
+)
+from editsr_jax.search.table import Table
+from editsr_jax.trees.canonical import shape
+from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import Node, add, call, leaf, mul, power, scaled, walk
+from editsr_jax.trees.operators import FUNCTIONS, Op
+
+_ROWS = 224
+_SLOPE_ROWS = 1000
+_MAX_DEGREE = 10
+_LAGS = (0, 0, 1, 1, -1, 2, -2, 4, 9)
+_DEPENDENT = 1e-10
+_TRIED = 4
+
+
+class _Relation(NamedTuple):
+    surprise: float  # How much nearer to dependence the last term is than the ones before it.
+    terms: np.ndarray
+    labels: list[tuple[bool, tuple[int, ...]]]  # Is it in Q? And its factors among the atoms.
+
+
+def _with_tidy_frequencies(function: Node, table: Table) -> Node:
+    """A wave's fitted frequency, moved to a whole or half number of radians if that is near."""
+    (argument,) = function.children
+    terms = argument.children if argument.op == Op.ADD else (argument,)
+    if function.op not in (Op.SIN, Op.COS) or any(term.children for term in terms):
+        return function
+    tidied = []
+    for term in terms:
+        powers = [float(round(p)) for p in term.powers]
+        unit = math.prod((table.x_scale ** powers[: len(table.x_scale)]).tolist())
+        nearest = np.rint(2 * term.value / unit) / 2 * unit
+        is_near = abs(nearest - term.value) < 0.15 * max(abs(term.value), not any(powers))
+        tidied.append(leaf(float(nearest), powers) if is_near else term)
+    return call(function.op, add(*tidied))
+
+
+def _outside_functions(node: Node) -> Iterator[Node]:
+    """The leaves and functions of a formula that are inside no function."""
+    if node.op in FUNCTIONS or not node.children:
+        yield node
+    else:
+        for child in node.children:
+            yield from _outside_functions(child)
+
+
+def _atoms(parent: Node, table: Table, rng: random.Random) -> tuple[Node, list[Node]]:
+    """A factor to divide out, and the quantities that the rest may be a ratio of polynomials in."""
+    front, *factors = parent.children if parent.op == Op.MUL else (leaf(1.0), parent)
+    if not parent.children:
+        front, factors = parent, []
+    kept = [f for f in factors if f.op in FUNCTIONS and rng.random() < 0.5]
+    parts = [part for f in factors if f not in kept for part in _outside_functions(f)]
+    functions = [part for part in parts if part.children and rng.random() < 0.85]
+    atoms = list({shape(f): _with_tidy_frequencies(f, table) for f in functions}.values())
+    outer = [0.0] * table.X.shape[1]
+    for j, unit in enumerate(np.eye(len(outer)).tolist()):
+        is_inside = any(node.powers[j] for f in functions + kept for _, node in walk(f))
+        exponent = round(2 * front.powers[j]) / 2
+        is_unsure = abs(front.powers[j] - exponent) > rng.uniform(0, 0.03 if exponent % 1 else 0.15)
+        if is_unsure or any(part.powers[j] for part in parts) or not (is_inside or exponent):
+            atoms.append(leaf(1.0, unit))
+            outer[j] = float(round(exponent)) if rng.random() < 0.3 else 0.0
+        else:
+            outer[j] = exponent
+    return mul(leaf(1.0, outer), *(_with_tidy_frequencies(f, table) for f in kept)), atoms
+
+
+def _find_relation(values: np.ndarray, target: np.ndarray, weight: np.ndarray, lag: int) -> _Relation:
+    """Q's degree runs `lag` behind P's."""
+
+    def listed() -> Iterator[tuple[bool, tuple[int, ...]]]:
+        for degree in range(_MAX_DEGREE + 1):
+            for in_q, d in ((False, degree + min(lag, 0)), (True, degree - max(lag, 0))):
+                if d >= 0:
+                    factors = combinations_with_replacement(range(len(values)), d)
+                    yield from ((in_q, monomial) for monomial in factors)
+
+    labels = list(islice(listed(), max(len(target) * 3 // 4, 3)))
+    products = {(): weight}
+    for _, monomial in sorted(labels, key=lambda label: len(label[1])):
+        if monomial not in products:
+            products[monomial] = products[monomial[:-1]] * values[monomial[-1]]
+    terms = np.array([-target * products[m] if in_q else products[m] for in_q, m in labels])
+    unit_terms = terms / np.linalg.norm(terms, axis=1, keepdims=True)
+    novelty = np.abs(np.linalg.qr(np.nan_to_num(unit_terms).T, mode="r").diagonal())
+    end = np.append(np.flatnonzero(novelty < _DEPENDENT), len(novelty) - 1)[0] + 1
+    surprise = np.minimum.accumulate(novelty)[: end - 1] / (novelty[1:end] + 1e-16)
+    last = int(np.argmax(np.append(0.0, surprise)))
+    return _Relation(float(surprise.max(initial=0)), terms[: last + 1], labels[: last + 1])
+
+
+def _drafts(relation: _Relation, atoms: list[Node], outer: Node, g: Transform) -> Iterator[Node]:
+    def term(coefficient: float, monomial: tuple[int, ...]) -> Node:
+        powers = np.sum([leaf(1.0).powers, *(atoms[k].powers for k in monomial)], axis=0)
+        functions = [power(atoms[k], float(monomial.count(k))) for k in set(monomial) if atoms[k].children]
+        return mul(leaf(coefficient, powers.tolist()), *functions)
+
+    for kept, coefficients in eliminate(relation.terms[:-1], -relation.terms[-1]):
+        sides: tuple[list[Node], list[Node]] = ([], [])
+        if len(kept) <= MAX_TERMS:
+            for k, coefficient in zip([*kept, -1], [*coefficients.tolist(), 1.0], strict=True):
+                in_q, monomial = relation.labels[k]
+                sides[in_q].append(term(coefficient, monomial))
+        if all(sides):
+            yield mul(outer, g.inverse(mul(add(*sides[0]), power(add(*sides[1]), -1.0))))
+
+
+def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node]:
+    X, y = table.X[:_ROWS], table.y[:_ROWS]
+    # A poor parent misleads, so the table alone gets its turns too.
+    (parent,) = rng.choices([parent, power_law(table.X[:_SLOPE_ROWS], table.y[:_SLOPE_ROWS]), leaf(1.0)], [4, 1, 1])
+    outer, atoms = _atoms(parent, table, rng)
+    if not atoms:
+        return []
+    values = np.array([evaluate(atom, X, table.signed) for atom in atoms])
+    outer = scaled(outer, math.copysign(1.0, np.median(y / evaluate(outer, X, table.signed))))
+    options = [(outer, g) for g in TRANSFORMS] + [(leaf(1 / table.y_scale), g) for g in UNIT_TRANSFORMS]
+    options = [options[0], *rng.sample(options[1:], len(options) - 1)]
+    found = []
+    for factor, g in options:
+        usable = transformed(y, 1 / (np.abs(y) + 0.5), evaluate(factor, X, table.signed), g)
+        if usable and len(found) < _TRIED:
+            found.append((_find_relation(values, *usable, rng.choice(_LAGS)), factor, g))
+    if not found:
+        return []
+    relation, factor, g = max(found, key=lambda item: item[0].surprise)
+    return list(_drafts(relation, atoms, factor, g))
