@@ -1,7 +1,7 @@
 """Run a command in the project's own environment, which is set up on first use.
 
-    python run.py editsr fit examples/pendulum.csv --target period
-    python run.py pytest
+python run.py editsr fit examples/pendulum.csv --target period
+python run.py pytest
 """
 
 import os

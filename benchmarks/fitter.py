@@ -1,6 +1,6 @@
 """Ten-iteration fits a second on one core: 8 constants, 128 rows, float64.
 
-    python benchmarks/fitter.py
+python benchmarks/fitter.py
 """
 
 import os

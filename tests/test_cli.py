@@ -79,6 +79,7 @@ def test_a_damaged_cache_is_compiled_again_and_then_used(cubes, capsys, monkeypa
         (CLEAN.replace("\n2,3.25,1000", "\n\n2,3.25,1e3x"), "column 'F', line 4: '1e3x'"),
         ("r,mass,F\n1,2 kg,3\n2,3 kg,4\n3,5 kg,5\n", "column 'mass', line 2: '2 kg'"),
         ('r,F\n1,"1,250"\n2,"2,500"\n3,999\n', "'1,250' is not a plain number"),
+        ("r;F\n1,5;1.250\n2,5;2.500\n3;999\n", "'1,5' is not a plain number"),
         (CLEAN.replace("mass", "r"), "two columns named 'r'"),
         (CLEAN.replace("1000", "1,000"), "line 3"),
         (CLEAN.replace("1.5,2", "1,5,2,5,7"), "line 2"),

@@ -1,6 +1,7 @@
 """Whole searches. `max_time` is generous, since a search ends by itself once it has the law."""
 
 import pickle
+import re
 
 import jax
 import numpy as np
@@ -178,3 +179,18 @@ def test_a_table_of_another_shape_compiles_nothing_and_changes_no_setting(model)
 def test_bad_input_is_explained(X, options, message):
     with pytest.raises(ValueError, match=message):
         fit(X, np.arange(len(X)), **options)
+
+
+@pytest.mark.parametrize(
+    ("law", "printed"),
+    [
+        (sympy.sqrt((x0 - x1) ** 2 + 3 * x2**2), r"\(-?x. [-+] x.\)\*\*2"),
+        (7 - x1 * x2 / (1 + 2 * x0**2), r"^-x1\*x2/\(2\*x0\*\*2 \+ 1\) \+ 7$"),
+        (2.6 * x0 / (x0 + 0.7), r"^2.6\*x0/\(x0 \+ 0.7\)$"),
+        (x0**x1, r"^x0\*\*x1$"),
+    ],
+    ids=str,
+)
+def test_an_exact_law_is_spelt_as_people_write_it(law, printed):
+    X = uniform(200, 3)
+    assert re.search(printed, str(fit(X, values(law, X)).sympy()))

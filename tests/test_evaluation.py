@@ -20,7 +20,10 @@ LAW = 2 * x0 * sympy.exp(-x1 / 2)
         (2.01 * x0 * sympy.exp(-0.49 * x1), True),
         (LAW + 0.01 * x1, False),  # A term that the law does not have.
         (2.0 * x0 / (1 + 0.01 * x1) ** 50, False),  # An impostor.
-        (LAW * (sum(sympy.sin(k * x0) ** 2 + sympy.cos(k * x0) ** 2 for k in (1, 2, 3)) / 3), False),
+        (
+            LAW * (sum(sympy.sin(k * x0) ** 2 + sympy.cos(k * x0) ** 2 for k in (1, 2, 3)) / 3),
+            False,
+        ),
         (sympy.sqrt(-1.0 * x0), False),
     ],
 )
@@ -37,14 +40,18 @@ def test_every_bundled_problem_gives_rows(suite):
         assert X.shape == (40, len(problem.variables) + 1) and np.ptp(y) > 0, problem.name
 
 
-@pytest.mark.parametrize("text", ["__import__('os')", "x.real", "y", "sin(x, x)", "x +", "x" * 3000])
+@pytest.mark.parametrize(
+    "text", ["__import__('os')", "x.real", "y", "sin(x, x)", "x +", "x" * 3000]
+)
 def test_only_arithmetic_is_parsed(text):
     with pytest.raises(ValueError):
         parse_formula(text, {"x": x0})
 
 
 def test_a_variable_may_shadow_a_constant():
-    assert parse_formula("E*pi/2 - -sqrt(I)", {"E": x0, "I": x1}) == x0 * sympy.pi / 2 + sympy.sqrt(x1)
+    assert parse_formula("E*pi/2 - -sqrt(I)", {"E": x0, "I": x1}) == x0 * sympy.pi / 2 + sympy.sqrt(
+        x1
+    )
 
 
 def test_a_run_resumes_only_from_trials_with_the_same_options(tmp_path, capsys, monkeypatch):

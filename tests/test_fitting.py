@@ -74,7 +74,9 @@ def test_a_noisy_fit_over_several_blocks_agrees_with_scipy():
     expected, _ = curve_fit(model, X, y, [1.0, 0.9, 0.1], xtol=1e-12, ftol=1e-12)
     node, loss = fit(mul(leaf(1.0, [0.9]), call(Op.EXP, leaf(0.1, [0, 0, 1]))), X, y)
     front, decay = node.children
-    np.testing.assert_allclose([front.value, front.powers[0], decay.children[0].value], expected, 1e-6)
+    np.testing.assert_allclose(
+        [front.value, front.powers[0], decay.children[0].value], expected, 1e-6
+    )
     assert loss == pytest.approx(np.sum((model(X, *expected) - y) ** 2))
 
 

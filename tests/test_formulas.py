@@ -85,7 +85,9 @@ def test_the_printed_formula_is_what_predict_computes(node):
 
 
 def test_a_fitted_power_of_a_signed_column_prints_as_it_computes():
-    formula = Formula(add(leaf(2.0, [0, 0, 1.3]), leaf(3.0, [0, 0, 1.8])), (0, 1, 2), (0.0, 0.0, 0.0), SIGNED)
+    formula = Formula(
+        add(leaf(2.0, [0, 0, 1.3]), leaf(3.0, [0, 0, 1.8])), (0, 1, 2), (0.0, 0.0, 0.0), SIGNED
+    )
     z = X[:, 2]
     expected = 2 * np.sign(z) * abs(z) ** 1.3 + 3 * abs(z) ** 1.8
     np.testing.assert_allclose(formula.predict(X), expected)

@@ -8,7 +8,7 @@ from strategies import assert_valid, table
 
 from editsr_jax.networks.decoder import MAX_DRAFT, sample_drafts
 from editsr_jax.networks.features import describe
-from editsr_jax.networks.model import build, load_weights, save_weights
+from editsr_jax.networks.model import SHIPPED_WEIGHTS, build, load_weights, save_weights
 from editsr_jax.trees.grammar import draft_mask
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.tokens import classify
@@ -71,3 +71,10 @@ def test_weights_survive_saving(tmp_path):
     copied_config, copied = load_weights(tmp_path / "copy")
     assert copied_config == config
     jax.tree.map(np.testing.assert_array_equal, copied, params)
+
+
+def test_a_truncated_file_of_weights_is_named(tmp_path):
+    path = tmp_path / "half.msgpack"
+    path.write_bytes(SHIPPED_WEIGHTS.read_bytes()[:100_000])
+    with pytest.raises(ValueError, match=r"half\.msgpack is not a whole file"):
+        load_weights(path)

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+from editsr_jax import EditSRRegressor
 from editsr_jax.networks.model import build, load_weights
 from editsr_jax.training.batches import draft_batches
 from editsr_jax.training.command import main
@@ -59,7 +60,9 @@ def test_a_bad_config_key_is_named(tmp_path, capsys):
 
 def test_a_sample_s_law_gives_its_target_up_to_noise():
     samples = [draw_sample(random.Random(seed)) for seed in range(300)]
-    errors = np.array([np.std(evaluate(s.law, s.X, s.signed) - s.y) / np.abs(s.y).max() for s in samples])
+    errors = np.array(
+        [np.std(evaluate(s.law, s.X, s.signed) - s.y) / np.abs(s.y).max() for s in samples]
+    )
     assert errors.max() < 0.2
     assert 0.6 < np.mean(errors < 1e-9) < 0.9
 
@@ -68,3 +71,9 @@ def test_batches_depend_on_their_seed_alone():
     first, again, other = (next(draft_batches(seed, 1, 4)) for seed in ("a", "a", "b"))
     jax.tree.map(np.testing.assert_array_equal, first, again)
     assert not np.array_equal(first.features.cells, other.features.cells)
+
+
+def test_a_search_runs_on_freshly_trained_weights(tiny_run):
+    X = np.random.default_rng(0).uniform(1, 3, (50, 2))
+    model = EditSRRegressor(method="chain", weights=tiny_run[0] / "weights.msgpack", max_time=60)
+    assert str(model.fit(X, X[:, 0] + 2 * X[:, 1] ** 2).sympy()) == "x0 + 2*x1**2"

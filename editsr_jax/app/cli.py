@@ -13,6 +13,11 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--max-time", type=float, default=Settings.max_time, help="seconds (default: %(default)s)")
     add("--n-jobs", type=int, default=Settings.n_jobs, help="threads (default: %(default)s)")
     add("--method", choices=METHODS, default=Settings.method, help="default: %(default)s")
+    add("--weights", metavar="FILE", help="from train.py; default: the shipped ones")
+
+
+def search_settings(options: argparse.Namespace, seed: int) -> Settings:
+    return Settings(options.max_time, options.n_jobs, options.method, seed, options.weights)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,7 +35,7 @@ def _parser() -> argparse.ArgumentParser:
 def _fit(options: argparse.Namespace) -> None:
     from editsr_jax.app.tables import read_measurements
 
-    settings = Settings(options.max_time, options.n_jobs, options.method, options.seed)
+    settings = search_settings(options, options.seed)
     X, y, names, notes = read_measurements(options.file, options.target)
     for note in notes:
         print(note, file=sys.stderr)
@@ -54,7 +59,7 @@ def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         _fit(options)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         print(f"editsr: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -40,10 +40,14 @@ def live_progress(names: Sequence[str], is_shown: bool) -> Iterator[Observer]:
         yield Observer()
         return
     console = Console(stderr=True)
-    best = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
+    best = TextColumn(
+        "{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+    )
     columns = (SpinnerColumn(), TimeElapsedColumn(), best)
     is_live = console.is_terminal
-    with Progress(*columns, console=console, transient=True, expand=True, disable=not is_live) as bar:
+    with Progress(
+        *columns, console=console, transient=True, expand=True, disable=not is_live
+    ) as bar:
         task = bar.add_task("Searching", total=None)
 
         def show(equation: Equation) -> None:
@@ -57,7 +61,9 @@ def print_answer(front: list[dict[str, Any]], target: str) -> None:
     table = Table(*numbers, Column("formula", overflow="fold"), box=None, pad_edge=False)
     for row in front:
         cells = (">" * row["chosen"], row["size"], f"{row['rmse']:.3g}", f"{row['r2']:.6f}")
-        table.add_row(*map(str, cells), Text(row["equation"]), style="bold" if row["chosen"] else "")
+        table.add_row(
+            *map(str, cells), Text(row["equation"]), style="bold" if row["chosen"] else ""
+        )
     console = Console()
     console.print(table)
     chosen = next(row["equation"] for row in front if row["chosen"])

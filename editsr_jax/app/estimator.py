@@ -1,5 +1,6 @@
 """The scikit-learn interface."""
 
+from os import PathLike, fspath
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,8 @@ class EditSRRegressor(RegressorMixin, BaseEstimator):
     method : {"full", "plain", "chain", "decoder"}
         How much of the pipeline runs: all of it, all but the networks, drafts and the
         Rectifier's chain, or drafts alone.
+    weights : path or None
+        A file that `train.py` wrote, in place of the shipped weights.
     progress : bool
         Show the best formula so far on standard error.
 
@@ -47,17 +50,22 @@ class EditSRRegressor(RegressorMixin, BaseEstimator):
         n_jobs: int | None = Settings.n_jobs,
         random_state: Any = Settings.seed,
         method: str = Settings.method,
+        weights: str | PathLike | None = None,
         progress: bool = False,
     ) -> None:
         self.max_time = max_time
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.method = method
+        self.weights = weights
         self.progress = progress
 
     def fit(self, X: Any, y: Any) -> Self:
         seed = int(check_random_state(self.random_state).randint(2**31))
-        settings = Settings(self.max_time, effective_n_jobs(self.n_jobs), self.method, seed)
+        weights = fspath(self.weights) if self.weights else None
+        settings = Settings(
+            self.max_time, effective_n_jobs(self.n_jobs), self.method, seed, weights
+        )
         X, y = validate_data(
             self,
             X,

@@ -36,6 +36,7 @@ def read_measurements(path: Path, target: str) -> Measurements:
         listed = ", ".join(map(repr, cells.columns[:12])) + ", ..." * (len(cells.columns) > 12)
         raise TableError(f"{path} has no column {target!r}; its columns are {listed}")
 
+    cells = _with_decimal_points(cells)
     columns, notes = {}, []
     for name in cells:
         numbers = _to_numbers(cells[name], name == target)
@@ -112,23 +113,36 @@ def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
     return header
 
 
+def _with_decimal_points(cells: pd.DataFrame) -> pd.DataFrame:
+    """Strip the cells that are text, and convert decimal commas if the table clearly has them."""
+    text = {
+        name: column.dropna().astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        for name, column in cells.select_dtypes(exclude=["number", "bool"]).items()
+    }
+    numbers = pd.concat(
+        [pd.Series(dtype=str), *(t[t.str.fullmatch(_NUMBER)] for t in text.values())]
+    )
+    has_commas = not numbers[numbers.str.contains(",")].str.fullmatch(_GROUPED).all()
+    has_points = numbers.str.contains(".", regex=False).any() or (
+        cells.select_dtypes("float") % 1 > 0
+    ).any(axis=None)
+    cells = cells.copy(deep=False)
+    for name, column in text.items():
+        is_decimal = column.str.fullmatch(_NUMBER) & has_commas & (not has_points)
+        cells[name] = column.mask(is_decimal, column.str.replace(",", "."))[column != ""]
+    return cells
+
+
 def _to_numbers(cells: pd.Series, is_required: bool) -> np.ndarray | None:
     """None for a column of labels. A column that mixes numbers and text is an error."""
-    numbers = cells
-    if not pd.api.types.is_numeric_dtype(cells):
-        text = cells.dropna().astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-        text = text[text != ""]
-        commas = text[text.str.contains(",") & text.str.fullmatch(_NUMBER)]
-        is_decimal = not commas.str.fullmatch(_GROUPED).all() and not text.str.contains(r"\.").any()
-        plain = text.str.replace(",", ".") if is_decimal else text
-        numbers = pd.to_numeric(plain, errors="coerce")
-        is_text = numbers.isna()
-        looks_numeric = text.str.match(r"\W{0,2}\d[\d\s.,']*[^\d/:-]*$")
-        if is_text.any() and (is_required or (~is_text | looks_numeric).any()):
-            line = is_text.idxmax()
-            raise TableError(
-                f"column {cells.name!r}, line {line}: {text[line]!r} is not a plain number;"
-                " write it like 1234.5, or empty the cell"
-            )
-        numbers = numbers.reindex(cells.index)
-    return numbers.to_numpy(np.float64) if is_required or numbers.notna().any() else None
+    numbers = pd.to_numeric(cells, errors="coerce")
+    text = cells[numbers.isna()].dropna().astype(str)
+    # Such as "2 kg" or "$5", but not a date or a time.
+    looks_numeric = text.str.match(r"\W{0,2}\d[\d\s.,']*[^\d/:-]*$").any()
+    has_numbers = numbers.notna().any()
+    if len(text) and (is_required or has_numbers or looks_numeric):
+        raise TableError(
+            f"column {cells.name!r}, line {text.index[0]}: {text.iloc[0]!r} is not a plain number;"
+            " write it like 1234.5, or empty the cell"
+        )
+    return numbers.to_numpy(np.float64) if is_required or has_numbers else None

@@ -11,7 +11,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from editsr_jax.app.cli import add_search_options
+from editsr_jax.app.cli import add_search_options, search_settings
 from editsr_jax.evaluation.problems import SUITES, Problem, pose, read_suite
 from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
 from editsr_jax.files import write_atomically
@@ -64,7 +64,8 @@ def summarize(results: list[Result]) -> str:
     recovered = sum(result.recovered for result in results)
     accurate = sum(result.r2 > 0.999 for result in results)
     return (
-        f"recovered {recovered}/{count} ({recovered / count:.1%}), R² > 0.999 {accurate / count:.1%},"
+        f"recovered {recovered}/{count} ({recovered / count:.1%}),"
+        f" R² > 0.999 {accurate / count:.1%},"
         f" median size {statistics.median(result.size for result in results):g},"
         f" median {statistics.median(seconds):.2f} s, longest {max(seconds):.1f} s"
     )
@@ -84,7 +85,9 @@ def _read_results(path: Path | None) -> dict[Trial, Result]:
     try:
         results = msgspec.json.Decoder(Result).decode_lines(path.read_bytes())
     except msgspec.MsgspecError as error:
-        raise ValueError(f"{path} is not a file of results ({error}): choose another --out") from error
+        raise ValueError(
+            f"{path} is not a file of results ({error}): choose another --out"
+        ) from error
     return {result.trial: result for result in results}
 
 
@@ -101,7 +104,7 @@ def _evaluate(options: argparse.Namespace) -> None:
             Trial(
                 problem.name,
                 problem.formula,
-                Settings(options.max_time, options.n_jobs, options.method, seed),
+                search_settings(options, seed),
                 options.noise,
                 options.distractors,
                 options.rows or min(problem.points, _MAX_ROWS),
@@ -113,7 +116,7 @@ def _evaluate(options: argparse.Namespace) -> None:
     results, console = _read_results(options.out), Console(markup=False, highlight=False)
     if options.out:
         options.out.parent.mkdir(parents=True, exist_ok=True)
-    load_engine(on_compile=lambda: console.print("Compiling."))
+    load_engine(options.weights, lambda: console.print("Compiling."))
     for problem, trial in track(trials, options.suite, console=console, transient=True):
         if trial not in results:
             results[trial] = run_trial(problem, trial)

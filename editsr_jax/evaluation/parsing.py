@@ -13,7 +13,9 @@ _OPERATIONS: dict[type, Callable] = {
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: lambda a, b: (sympy.Float(a) if a.is_Rational and b.is_Rational and abs(b) > 64 else a) ** b,
+    ast.Pow: lambda a, b: (
+        (sympy.Float(a) if a.is_Rational and b.is_Rational and abs(b) > 64 else a) ** b
+    ),
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
@@ -34,7 +36,9 @@ def parse_formula(text: str, variables: Mapping[str, sympy.Symbol]) -> sympy.Exp
                 return _OPERATIONS[type(op)](convert(operand))
             case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATIONS:
                 return _OPERATIONS[type(op)](convert(left), convert(right))
-            case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if name in _FUNCTIONS:
+            case ast.Call(func=ast.Name(id=name), args=[argument], keywords=[]) if (
+                name in _FUNCTIONS
+            ):
                 return _FUNCTIONS[name](convert(argument))
         raise ValueError(f"{ast.unparse(node)!r} is not a number, a variable or a known function")
 

@@ -56,6 +56,8 @@ def is_recovered(answer: sympy.Expr, law: sympy.Expr, X: np.ndarray, y: np.ndarr
     with np.errstate(all="ignore"):
         if is_exact(as_given) or not knobs:
             return is_exact(as_given)
-        tuned = least_squares(misfit, as_given, method="lm", xtol=1e-15, ftol=1e-15, gtol=1e-15, max_nfev=200).x
+        tuned = least_squares(
+            misfit, as_given, method="lm", xtol=1e-15, ftol=1e-15, gtol=1e-15, max_nfev=200
+        ).x
         lost = function(X.T, as_given) - function(X.T, 1.0 * (np.abs(tuned) >= _SWITCHED_OFF))
         return is_exact(tuned) and bool(np.sqrt(np.mean(lost**2)) <= _HARMLESS_TERM * y.std())

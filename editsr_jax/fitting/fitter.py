@@ -54,7 +54,7 @@ def fit_tree(tree: Tree, tolerance: Float[Array, ""], rows: Rows, budget: Budget
 def fit_each(trees: Tree, tolerances: Float[Array, " batch"], rows: Rows, budget: Budget) -> Fit:
     """`fit_tree` for each tree of a batch. One that is all padding costs almost nothing."""
     chex.assert_type(trees.params, jnp.float64)
-    return lax.map(lambda job: fit_tree(*job, rows, budget), (trees, tolerances))
+    return lax.map(lambda job: fit_tree(job[0], job[1], rows, budget), (trees, tolerances))
 
 
 fit_trees = one_kernel(fit_each)
@@ -80,4 +80,5 @@ def linearize(tree: Tree, rows: Rows) -> Linearization:
         columns, _ = jacobian(state, some_rows, free, jnp.zeros((MAX_CONSTANTS + 1, BLOCK_ROWS)))
         return state.value, state.adjoint, columns
 
-    return Linearization(*lax.map(one_block, lax.iota(jnp.int32, LINEARIZED_BLOCKS)), free.count)
+    value, adjoint, columns = lax.map(one_block, lax.iota(jnp.int32, LINEARIZED_BLOCKS))
+    return Linearization(value, adjoint, columns, free.size)

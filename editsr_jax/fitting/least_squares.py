@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from editsr_jax.fitting.evaluator import Links, Trace, at, derivative, empty_trace, put, trace
 from editsr_jax.fitting.rows import BLOCK_ROWS, Rows, block
@@ -29,15 +29,15 @@ Matrix = Float[Array, "constants+1 constants+1"]
 
 
 class Budget(NamedTuple):
-    max_iterations: Int[Array, ""]
-    min_gain: Float[Array, ""]  # Stop once a step lowers the loss by less than this share.
+    max_iterations: ArrayLike
+    min_gain: ArrayLike  # Stop once a step lowers the loss by less than this share.
 
 
 class Unknowns(NamedTuple):
     """The constants being fitted, as indices into the flattened `params`."""
 
-    count: Int[Array, ""]
-    index: Int[Array, " constants+1"]
+    size: Int[Array, ""]
+    places: Int[Array, " constants+1"]
 
 
 class Solution(NamedTuple):
@@ -59,8 +59,8 @@ def unknowns(tree: Tree, links: Links) -> Unknowns:
     def visit(step: Array, found: Unknowns) -> Unknowns:
         which = (step >= length).astype(jnp.int32)
         index = step - which * length
-        is_free = at(at(passes, which), index) & (found.count < MAX_CONSTANTS)
-        return Unknowns(found.count + is_free, put(found.index, found.count, index))
+        is_free = at(at(passes, which), index) & (found.size < MAX_CONSTANTS)
+        return Unknowns(found.size + is_free, put(found.places, found.size, index))
 
     none = Unknowns(jnp.int32(0), jnp.zeros(MAX_CONSTANTS + 1, jnp.int32))
     return lax.fori_loop(jnp.int32(0), 2 * length, visit, none)
@@ -68,10 +68,10 @@ def unknowns(tree: Tree, links: Links) -> Unknowns:
 
 def moved(params: Float[Array, "nodes slots"], free: Unknowns, step: Vector) -> Array:
     def move(k: Array, flat: Array) -> Array:
-        index = at(free.index, k)
+        index = at(free.places, k)
         return put(flat, index, at(flat, index) + at(step, k))
 
-    return lax.fori_loop(jnp.int32(0), free.count, move, params.ravel()).reshape(params.shape)
+    return lax.fori_loop(jnp.int32(0), free.size, move, params.ravel()).reshape(params.shape)
 
 
 def sweep(matrix: Matrix, pivot: Int[Array, ""]) -> Matrix:
@@ -97,14 +97,14 @@ def jacobian(state: Trace, rows: Rows, free: Unknowns, scratch: Array) -> tuple[
     is_defined = jnp.abs(residual) < 1e100
 
     def fill(k: Array, columns: Array) -> Array:
-        index = at(free.index, k)
+        index = at(free.places, k)
         node, slot = lax.div(index, jnp.int32(NUM_SLOTS)), lax.rem(index, jnp.int32(NUM_SLOTS))
         column = derivative(state, rows, node, slot) * rows.weight
         return put(columns, k, jnp.where(is_defined & (jnp.abs(column) < 1e100), column, 0.0))
 
     residual = jnp.where(is_defined, residual, _UNDEFINED_RESIDUAL * rows.weight)
     columns = put(scratch, jnp.int32(MAX_CONSTANTS), residual)
-    return lax.fori_loop(jnp.int32(0), free.count, fill, columns), is_defined
+    return lax.fori_loop(jnp.int32(0), free.size, fill, columns), is_defined
 
 
 class _Scratch(NamedTuple):
@@ -122,10 +122,10 @@ def _normal_equations(
         columns, is_defined = jacobian(state, some_rows, free, scratch.columns)
 
         def add_row(k: Array, gram: Matrix) -> Matrix:
-            k = jnp.where(k == free.count, MAX_CONSTANTS, k)
+            k = jnp.where(k == free.size, MAX_CONSTANTS, k)
             return put(gram, k, at(gram, k) + columns @ at(columns, k))
 
-        gram = lax.fori_loop(jnp.int32(0), free.count + 1, add_row, gram)
+        gram = lax.fori_loop(jnp.int32(0), free.size + 1, add_row, gram)
         return gram, all_defined & jnp.all(is_defined), _Scratch(state, columns)
 
     start = (jnp.zeros((MAX_CONSTANTS + 1,) * 2), jnp.bool_(True), scratch)
@@ -158,14 +158,16 @@ def least_squares(tree: Tree, links: Links, free: Unknowns, rows: Rows, budget: 
         damping = jnp.where(
             is_better, jnp.maximum(state.damping / 12, _LEAST_DAMPING), state.damping * 30
         )
-        step = solve(best.gram, free.count, damping)[-1]
+        step = solve(best.gram, free.size, damping)[-1]
         has_stalled = jnp.abs(old_loss - loss) < budget.min_gain * loss
         is_stuck = (damping > _MOST_DAMPING) | (loss < ROUNDING_LOSS)
         is_done = has_stalled | is_stuck | (iterations >= budget.max_iterations)
         return _State(best, moved(best.params, free, step), damping, is_done, scratch)
 
     size = MAX_CONSTANTS + 1
-    nothing = Solution(tree.params, jnp.full((size, size), jnp.inf), jnp.bool_(False), jnp.int32(-1))
+    nothing = Solution(
+        tree.params, jnp.full((size, size), jnp.inf), jnp.bool_(False), jnp.int32(-1)
+    )
     scratch = _Scratch(empty_trace(tree.op.size, BLOCK_ROWS), jnp.zeros((size, BLOCK_ROWS)))
     start = _State(nothing, tree.params, jnp.float64(12 * _FIRST_DAMPING), links.size == 0, scratch)
     return lax.while_loop(lambda state: ~state.is_done, iterate, start).best

@@ -47,7 +47,9 @@ def to_rows(X: np.ndarray, y: np.ndarray, weight: np.ndarray) -> Rows:
     weight = np.where(position < len(X), weight[source], 0.0)
 
     def padded(blocks: np.ndarray) -> Any:
-        return np.concatenate([blocks, np.zeros_like(blocks, shape=(MAX_BLOCKS - num_blocks, *blocks.shape[1:]))])
+        return np.concatenate(
+            [blocks, np.zeros_like(blocks, shape=(MAX_BLOCKS - num_blocks, *blocks.shape[1:]))]
+        )
 
     used = (logs[source].transpose(0, 2, 1), negative[source], y[source], weight)
     return Rows(*map(padded, used), np.int32(num_blocks))  # type: ignore[call-arg]

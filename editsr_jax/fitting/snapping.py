@@ -42,10 +42,10 @@ class _State(NamedTuple):
 
 def snap(tree: Tree, free: Unknowns, solution: Solution, tolerance: Float[Array, ""]) -> Array:
     """New `params`. Each exponent that is fixed may raise the loss by the share `tolerance`."""
-    position = lax.iota(jnp.int32, free.index.size)
-    is_used = position < free.count
-    values = solution.params.ravel()[free.index]
-    is_coefficient = (free.index % NUM_SLOTS == 0) & (tree.op[free.index // NUM_SLOTS] == Op.LEAF)
+    position = lax.iota(jnp.int32, free.places.size)
+    is_used = position < free.size
+    values = solution.params.ravel()[free.places]
+    is_coefficient = (free.places % NUM_SLOTS == 0) & (tree.op[free.places // NUM_SLOTS] == Op.LEAF)
     loss = solution.gram[-1, -1]
 
     def diagonal(matrix: Matrix) -> Vector:
@@ -67,15 +67,17 @@ def snap(tree: Tree, free: Unknowns, solution: Solution, tolerance: Float[Array,
             state.loss + jnp.where(is_cheap, at(cost, k), 0.0),
         )
 
-    covariance = -solve(solution.gram, free.count, jnp.float64(_RIDGE))
+    covariance = -solve(solution.gram, free.size, jnp.float64(_RIDGE))
     start = _State(values, covariance, is_used & ~is_coefficient, loss)
-    snapped = lax.fori_loop(jnp.int32(0), jnp.sum(start.is_open, dtype=jnp.int32), fix_cheapest, start).values
+    snapped = lax.fori_loop(
+        jnp.int32(0), jnp.sum(start.is_open, dtype=jnp.int32), fix_cheapest, start
+    ).values
     effect = values**2 * diagonal(solution.gram)
     is_idle = is_coefficient & (effect < _NEGLIGIBLE_SHARE * loss + _NEGLIGIBLE_LOSS)
     snapped = jnp.where(is_idle, 0.0, snapped)
 
     def store(k: Array, flat: Array) -> Array:
-        return put(flat, at(free.index, k), at(snapped, k))
+        return put(flat, at(free.places, k), at(snapped, k))
 
-    flat = lax.fori_loop(jnp.int32(0), free.count, store, solution.params.ravel())
+    flat = lax.fori_loop(jnp.int32(0), free.size, store, solution.params.ravel())
     return flat.reshape(solution.params.shape)

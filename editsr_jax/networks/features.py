@@ -79,7 +79,9 @@ def describe(X: np.ndarray, y: np.ndarray) -> Features:
 
     # Columns of one power product have proportional exponents; those of one sum, slopes.
     z, shape = _standardized(inputs), _standardized(variation)
-    by_pair = [a.T @ b / len(X) for a, b in ((shape, shape), (shape, z), (z, shape), (slope, slope))]
+    by_pair = [
+        a.T @ b / len(X) for a, b in ((shape, shape), (shape, z), (z, shape), (slope, slope))
+    ]
     by_pair += [np.log((high - low + 1e-3)[:, None] / (high - low + 1e-3)) / 2]
     pairs = np.stack([*by_pair, np.eye(X.shape[1])], axis=-1)
 

@@ -48,8 +48,11 @@ def save_weights(path: Path, config: NetworkConfig, params: Params) -> None:
 
 
 def load_weights(path: Path = SHIPPED_WEIGHTS) -> tuple[NetworkConfig, Params]:
-    content = serialization.msgpack_restore(path.read_bytes())
-    if content["format_version"] != FORMAT_VERSION:
-        raise ValueError(f"{path} has format {content['format_version']}: upgrade EditSR to read it")
-    params = jax.tree.map(lambda x: x.astype(np.float32), content["params"])
-    return msgspec.convert(content["config"], NetworkConfig), params
+    try:
+        content = serialization.msgpack_restore(path.read_bytes())
+        if (version := content["format_version"]) == FORMAT_VERSION:
+            params = jax.tree.map(lambda x: x.astype(np.float32), content["params"])
+            return msgspec.convert(content["config"], NetworkConfig), params
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise ValueError(f"{path} is not a whole file of weights, as train.py writes") from error
+    raise ValueError(f"{path} has format version {version}: upgrade EditSR to read it")

@@ -35,8 +35,13 @@ TRANSFORMS = (
 # These need the target in the user's own units.
 UNIT_TRANSFORMS = (
     Transform(lambda y: np.exp(np.where(abs(y) < 50, y, np.nan)), lambda node: call(Op.LOG, node)),
-    Transform(lambda y: np.sin(np.where(abs(y) < np.pi / 2, y, np.nan)), lambda node: call(Op.ASIN, node)),
-    Transform(lambda y: np.cos(np.where((y > 0) & (y < np.pi), y, np.nan)), lambda node: add(leaf(np.pi / 2), mul(leaf(-1.0), call(Op.ASIN, node)))),
+    Transform(
+        lambda y: np.sin(np.where(abs(y) < np.pi / 2, y, np.nan)), lambda node: call(Op.ASIN, node)
+    ),
+    Transform(
+        lambda y: np.cos(np.where((y > 0) & (y < np.pi), y, np.nan)),
+        lambda node: add(leaf(np.pi / 2), mul(leaf(-1.0), call(Op.ASIN, node))),
+    ),
 )
 
 
@@ -48,7 +53,9 @@ def power_law(X: np.ndarray, y: np.ndarray) -> Node:
     design = np.column_stack([np.ones(usable.sum()), np.log(np.abs(X[usable]))])
     intercept, *powers = np.linalg.lstsq(design, np.log(np.abs(y[usable])))[0].tolist()
     has_zero = np.any(X == 0, axis=0)
-    powers = [0.0 if zero and p < 0.1 else p + NUDGE for p, zero in zip(powers, has_zero, strict=True)]
+    powers = [
+        0.0 if zero and p < 0.1 else p + NUDGE for p, zero in zip(powers, has_zero, strict=True)
+    ]
     return leaf(float(np.copysign(np.exp(intercept), np.median(y))), powers)
 
 
@@ -90,12 +97,16 @@ def _pursue(
     return chosen
 
 
+def triangular_factor(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def eliminate(terms: np.ndarray, target: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:
     """Ever smaller subsets of the terms, with their coefficients."""
     kept = list(range(len(terms)))
-    reduced = np.linalg.qr(np.vstack([terms, target]).T, mode="r")
+    reduced = np.vstack([terms, target]).T
     while kept:
-        reduced = np.linalg.qr(reduced, mode="r")
+        reduced = triangular_factor(reduced)
         inverse = np.linalg.inv(reduced[: len(kept), :-1] + 1e-150 * np.eye(len(kept)))
         coefficients = inverse @ reduced[: len(kept), -1]
         yield list(kept), coefficients
@@ -115,8 +126,10 @@ class Recipe(NamedTuple):
     is_ratio: bool  # If not, Q is 1.
 
 
-def random_recipe(X: np.ndarray, target: np.ndarray, kept: Sequence[Node], rng: random.Random) -> Recipe:
-    """`kept` are factors that the target is taken to have; `target` is what is left without them."""
+def random_recipe(
+    X: np.ndarray, target: np.ndarray, kept: Sequence[Node], rng: random.Random
+) -> Recipe:
+    """`target` is what is left to explain once the factors `kept` are divided out."""
     outer = leaf(1.0 if np.median(target) >= 0 else -1.0)
     if rng.random() < 0.6:
         powers = [float(round(p + rng.uniform(-0.4, 0.4))) for p in power_law(X, target).powers]
@@ -180,7 +193,8 @@ def sparse_drafts(
     drafts = []
     for kept, coefficients in eliminate(terms[chosen], target):
         if len(kept) <= MAX_TERMS:
-            P, Q = [], [leaf(1.0)]
+            P: list[Node] = []
+            Q = [leaf(1.0)]
             for k, coefficient in zip(kept, coefficients.tolist(), strict=True):
                 (P if chosen[k] < num_terms else Q).append(term(indices[chosen[k]], coefficient))
             if P:

@@ -5,12 +5,12 @@ import numpy as np
 from editsr_jax.search.objective import Candidate, log_error
 from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.trees.canonical import shape
+from editsr_jax.trees.node import Node
 
 _CAPACITY = 20_000
-import os
-_PRESSURE = float(os.environ.get("PR",0.03))
 _RANKED = 500
-_FATIGUE = float(os.environ.get("FA",1.5))
+_PRESSURE = 0.03  # The fall in log error that makes up for one unit of size.
+_FATIGUE = 1.5  # How fast a candidate's claim fades with its visits.
 
 
 class Archive:
@@ -47,34 +47,38 @@ class Archive:
         if rival is None or candidate.loss < rival.loss:
             self._best_of_size[candidate.size] = candidate
 
-    def _costs(self, pressure: float) -> np.ndarray:
+    def _costs(self) -> np.ndarray:
         count = len(self.candidates)
-        return self._log_error[:count] + pressure * self._size[:count]
+        return self._log_error[:count] + _PRESSURE * self._size[:count]
 
     def _forget_worse_half(self) -> None:
-        kept = np.argsort(self._costs(0.1))[: _CAPACITY // 2]
+        kept = np.argsort(self._costs())[: _CAPACITY // 2]
         candidates, visits = [self.candidates[slot] for slot in kept], self._visits[kept]
         self.candidates, self._slot_of = [], {}
         for candidate, count in zip(candidates, visits, strict=True):
             self.add(candidate)
             self._visits[len(self.candidates) - 1] = count
 
-    def visit(self, max_size: float, effort: float = 1.0) -> tuple[Candidate, bool]:
+    def visit(self, max_size: float, effort: float) -> tuple[Node, bool]:
         """A good candidate within `max_size`, and whether this is its first full visit.
 
         Visits are shared out by rank. Shared by error, they would all go to impostors, whose
         error falls with every term that is added.
         """
-        cost = self._costs(_PRESSURE)
-        small = np.flatnonzero(self._size[: len(cost)] <= max(max_size, self._size[: len(cost)].min()))
+        cost = self._costs()
+        small = np.flatnonzero(
+            self._size[: len(cost)] <= max(max_size, self._size[: len(cost)].min())
+        )
         ranked = small[np.argsort(cost[small])[:_RANKED]]
-        slot = ranked[np.argmin((1 + np.arange(len(ranked))) * (self._visits[ranked] + 0.6) ** _FATIGUE)]
+        slot = ranked[
+            np.argmin((1 + np.arange(len(ranked))) * (self._visits[ranked] + 0.6) ** _FATIGUE)
+        ]
         is_first = self._visits[slot] < 1
         self._visits[slot] += effort
-        return self.candidates[slot], bool(is_first)
+        return self.candidates[slot].node, bool(is_first)
 
     def best(self, count: int) -> list[Candidate]:
-        return [self.candidates[slot] for slot in np.argsort(self._costs(0.02))[:count]]
+        return [self.candidates[slot] for slot in np.argsort(self._costs())[:count]]
 
     def front(self) -> list[Candidate]:
         return pareto_front(list(self._best_of_size.values()))

@@ -14,7 +14,18 @@ from editsr_jax.search.refinement import NUDGE
 from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import shape
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, add, call, leaf, mul, power, scaled, walk, with_children
+from editsr_jax.trees.node import (
+    Node,
+    add,
+    call,
+    factors_of,
+    leaf,
+    mul,
+    power,
+    scaled,
+    walk,
+    with_children,
+)
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
 _U, _ONE = leaf(1.0, [1.0]), leaf(1.0)
@@ -51,7 +62,7 @@ def _groups(parent: Node, num_columns: int, rng: random.Random) -> list[Node]:
     ratios, sums = [], []
     for _, node in walk(parent):
         if node.op == Op.ADD:
-            fronts = [term.children[0] if term.children else term for term in node.children]
+            fronts = [factors_of(term)[0] for term in node.children]
             ratios += [np.subtract(a.powers, b.powers) for a, b in combinations(fronts, 2)]
             sums += [node] if all(not term.children for term in node.children) else []
         elif node.op in FUNCTIONS and node.children[0].children:
@@ -114,7 +125,10 @@ def bent_drafts(
         if np.isfinite(by_scale[b, g, e]):
             (bend, sign), s, exponent = _BENDS[b], best_scale[b, g, e], float(_EXPONENTS[e])
             intercept, *powers = (to_plane @ (target - exponent * logs[b, g, s])).tolist()
-            powers = [round(p) if zero else p + NUDGE for p, zero in zip(powers, table.has_zero, strict=False)]
+            powers = [
+                round(p) if zero else p + NUDGE
+                for p, zero in zip(powers, table.has_zero, strict=False)
+            ]
             factor = power(_applied(bend, scaled(groups[g], sign * scales[g, s])), exponent)
             front = leaf(float(np.exp(intercept)), powers)
             signs = np.sign(evaluate(front, X, table.signed) * factors[b, g, s] ** exponent)

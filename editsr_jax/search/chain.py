@@ -72,17 +72,19 @@ def rectify(
         current, chain = state
         tag_key, edit_key = jax.random.split(jax.random.fold_in(key, chain.num_edits))
         tags = tag_fn(current)
-        site, action = choose_edits(tag_key, tags.logits, jax.vmap(action_mask)(current), temperature)
+        site, action = choose_edits(
+            tag_key, tags.logits, jax.vmap(action_mask)(current), temperature
+        )
 
         def mask_fn(written: Array) -> Array:
             return jax.vmap(patch_mask)(current, site, action, written)
 
         patch = edit_fn(edit_key, tags, site, action, mask_fn)
         edited, loss = fit_fn(jax.vmap(apply_edit)(current, site, patch))
-        steps = jax.tree.map(
-            lambda log, new: log.at[chain.num_edits].set(new), chain[:-1], (edited, loss, site, action)
-        )
-        return edited, Chain(*steps, chain.num_edits + 1)
+        logs = (chain.trees, chain.loss, chain.site, chain.action)
+        step = (edited, loss, site, action)
+        logs = jax.tree.map(lambda log, new: log.at[chain.num_edits].set(new), logs, step)
+        return edited, Chain(*logs, chain.num_edits + 1)
 
     shape = (max_edits, len(trees.op))
     no_trees = jax.tree.map(lambda x: jnp.zeros((max_edits, *x.shape), x.dtype), trees)

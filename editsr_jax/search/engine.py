@@ -26,8 +26,8 @@ from editsr_jax.networks.model import SHIPPED_WEIGHTS, Params, load_weights
 from editsr_jax.search.programs import programs
 
 _PACKAGE = Path(__file__).parents[1]
-_COMPILED_SOURCES = ("trees/*.py", "fitting/*.py", "networks/*.py", "search/chain.py")
-_COMPILED_SOURCES += ("search/programs.py", "search/sizes.py")  # type: ignore[assignment]
+_COMPILED_SOURCES = ["trees/*.py", "fitting/*.py", "networks/*.py"]
+_COMPILED_SOURCES += ["search/chain.py", "search/programs.py", "search/sizes.py"]
 
 
 class Engine(NamedTuple):
@@ -71,8 +71,8 @@ def _read(path: Path) -> dict[str, Any] | None:
     cpu = jax.devices("cpu")[:1]
     try:
         return {
-            name: serialize_executable.deserialize_and_load(*parts, "cpu", cpu)
-            for name, parts in pickle.loads(path.read_bytes()).items()
+            name: serialize_executable.deserialize_and_load(code, inputs, outputs, "cpu", cpu)
+            for name, (code, inputs, outputs) in pickle.loads(path.read_bytes()).items()
         }
     except Exception:  # Missing or damaged, the remedy is the same: compile again.
         return None
@@ -85,20 +85,21 @@ def _write(path: Path, compiled: dict[str, Any]) -> None:
         write_atomically(path, pickle.dumps(parts))
 
 
-_loaded: dict[Path, Engine] = {}
+_loaded: dict[tuple[Path, int], Engine] = {}
 
 
 def load_engine(
-    weights: Path = Path(os.environ.get("W", SHIPPED_WEIGHTS)), on_compile: Callable[[], None] = lambda: None
+    weights: str | None = None, on_compile: Callable[[], None] = lambda: None
 ) -> Engine:
     """`on_compile` is called first if the cache cannot help, which means a wait."""
-    if weights not in _loaded:
-        config, params = load_weights(weights)
-        path = cache_file(config)
+    file = Path(weights or SHIPPED_WEIGHTS).resolve()
+    version = (file, file.stat().st_mtime_ns)
+    if version not in _loaded:
+        config, params = load_weights(file)
         with on_cpu_in_float64():
-            if (compiled := _read(path)) is None:
+            if (compiled := _read(path := cache_file(config))) is None:
                 on_compile()
                 compiled = _compile(config, params)
                 _write(path, compiled)
-            _loaded[weights] = Engine(jax.device_put(params), **compiled)
-    return _loaded[weights]
+            _loaded[version] = Engine(jax.device_put(params), **compiled)
+    return _loaded[version]

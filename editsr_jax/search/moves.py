@@ -1,20 +1,20 @@
-"""Edits that need no network: screened additions, simplifications, and random reshaping."""
+"""Edits that need no network: screened additions and random reshaping."""
 
 import random
-from collections.abc import Iterator
 
 import numpy as np
 
 from editsr_jax.search.refinement import NUDGE
 from editsr_jax.search.screening import Addition, Site
-from editsr_jax.trees.canonical import shape
 from editsr_jax.trees.node import (
     Node,
     add,
     call,
+    factors_of,
     leaf,
     mul,
     power,
+    quotient,
     replace,
     scaled,
     with_children,
@@ -72,7 +72,7 @@ def _bent(node: Node, values: np.ndarray, rng: random.Random) -> tuple[Node, np.
     return node, values
 
 
-def _fitted_to(node: Node, values: np.ndarray, wanted: np.ndarray) -> Node:
+def fitted_to(node: Node, values: np.ndarray, wanted: np.ndarray) -> Node:
     """The node, scaled to resemble `wanted`."""
     sign = 1 if values @ wanted >= 0 else -1
     return scaled(node, sign * _typical(wanted) / _typical(values))
@@ -87,7 +87,7 @@ def with_addition(root: Node, addition: Addition, freeable: Freeable, rng: rando
         term = widened(term, freeable)
     if order == 0:
         if term.op == Op.LEAF and rng.random() < 0.15:
-            new = add(node, _fitted_to(*_bent(term, values, rng), coefficient * values))
+            new = add(node, fitted_to(*_bent(term, values, rng), coefficient * values))
         else:
             new = add(node, scaled(term, coefficient))
     elif order != 1:
@@ -115,51 +115,11 @@ def _correction(term: Node, values: np.ndarray, coefficient: float, rng: random.
     if term.op == Op.LEAF and choice < 0.97:
         term, values = _bent(term, values, rng)
     exponent = rng.choice((1.0, 1.0, -1.0, 2.0))
-    return _fitted_to(power(term, exponent), values**exponent, np.ones(len(values)))
+    return fitted_to(power(term, exponent), values**exponent, np.ones(len(values)))
 
 
-def simplifications(root: Node, sites: list[Site]) -> Iterator[Node]:
-    """Every formula with one term, factor, function or variable fewer."""
-    for site in sites:
-        node, parent = site.node, site.parent
-        if parent and parent.op == Op.ADD:
-            others = [child for child in parent.children if child is not node]
-            if others:
-                yield replace(root, site.path[:-1], add(*others))
-        elif parent and node.children:
-            yield replace(root, site.path, leaf(float(site.value.mean())))
-        if len(node.children) == 1:
-            inside = next(other for other in sites if other.path == (*site.path, 0))
-            yield replace(root, site.path, _fitted_to(inside.node, inside.value, site.value))
-        if node.op == Op.ADD:
-            yield from (replace(root, site.path, new) for new in _factorings(node))
-        for column, exponent in enumerate(node.powers):
-            if exponent:
-                yield replace(root, site.path, _with_exponent(node, column, 0.0))
-
-
-def _with_exponent(node: Node, column: int, exponent: float) -> Node:
+def with_exponent(node: Node, column: int, exponent: float) -> Node:
     return leaf(node.value, (*node.powers[:column], exponent, *node.powers[column + 1 :]))
-
-
-def _factors(term: Node) -> tuple[Node, ...]:
-    return term.children if term.op == Op.MUL else (term,)
-
-
-def _factorings(total: Node) -> Iterator[Node]:
-    """The sum with a factor pulled out of the terms that have one of the same shape."""
-    holders: dict[tuple, dict[int, Node]] = {}
-    for index, term in enumerate(total.children):
-        for factor in _factors(term)[1:]:
-            holders.setdefault(shape(factor), {})[index] = factor
-    for factor_in in holders.values():
-        if len(factor_in) > 1:
-            inside = [
-                mul(*[f for f in _factors(total.children[index]) if f is not factor] or [_ONE])
-                for index, factor in factor_in.items()
-            ]
-            outside = [term for index, term in enumerate(total.children) if index not in factor_in]
-            yield add(mul(add(*inside), next(iter(factor_in.values()))), *outside)
 
 
 def reshaped(root: Node, sites: list[Site], freeable: Freeable, rng: random.Random) -> Node:
@@ -168,17 +128,17 @@ def reshaped(root: Node, sites: list[Site], freeable: Freeable, rng: random.Rand
     node, choice = site.node, rng.random()
     inside = [other for other in sites if other.parent is node and other.path[:-1] == site.path]
     if choice < 0.25:
-        new = _fitted_to(*_bent(node, site.value, rng), site.value)
+        new = fitted_to(*_bent(node, site.value, rng), site.value)
     elif node.op == Op.LEAF:
         new = _reshaped_leaf(node, freeable, rng)
     elif node.op in FUNCTIONS:
         if choice < 0.6:
-            new = _fitted_to(*_bent(inside[0].node, inside[0].value, rng), site.value)
+            new = fitted_to(*_bent(inside[0].node, inside[0].value, rng), site.value)
         elif choice < 0.8:
             new = call(rng.choice(FUNCTIONS), node.children[0])
         else:
             exponent = rng.choice(_SUM_EXPONENTS)
-            new = _fitted_to(power(node, exponent), site.value**exponent, site.value)
+            new = fitted_to(power(node, exponent), site.value**exponent, site.value)
     elif node.op in POWERS:
         new = _reshaped_power(site, inside[0], freeable, rng)
     elif node.op == Op.ADD:
@@ -197,14 +157,14 @@ def _reshaped_leaf(node: Node, freeable: Freeable, rng: random.Random) -> Node:
     present = [column for column, exponent in enumerate(node.powers) if exponent]
     if choice < 0.8 or not present:
         column = rng.choice([*present, *(j for j, free in enumerate(freeable) if free)] or [0])
-        return _with_exponent(node, column, round(node.powers[column]) + rng.choice((-1.0, 1.0)))
+        return with_exponent(node, column, round(node.powers[column]) + rng.choice((-1.0, 1.0)))
     column = rng.choice(present)
     if choice < 0.86:
-        rest, base = _with_exponent(node, column, 0.0), _with_exponent(_ONE, column, 1.0)
+        rest, base = with_exponent(node, column, 0.0), with_exponent(_ONE, column, 1.0)
         return mul(rest, _with_varying_exponent(base, node.powers[column], freeable))
     # The variable may be measured from an origin of its own.
-    shifted = add(leaf(rng.gauss(0, 0.4)), _with_exponent(_ONE, column, 1.0))
-    return mul(_with_exponent(node, column, 0.0), power(shifted, node.powers[column]))
+    shifted = add(leaf(rng.gauss(0, 0.4)), with_exponent(_ONE, column, 1.0))
+    return mul(with_exponent(node, column, 0.0), power(shifted, node.powers[column]))
 
 
 def _with_varying_exponent(base: Node, exponent: float, freeable: Freeable) -> Node:
@@ -219,7 +179,7 @@ def _reshaped_power(site: Site, base: Site, freeable: Freeable, rng: random.Rand
         return power(base.node, site.node.value + NUDGE)
     if choice < 0.7 or base.node.op != Op.ADD:
         exponent = rng.choice(_SUM_EXPONENTS)
-        return _fitted_to(power(base.node, exponent), base.value**exponent, site.value)
+        return fitted_to(power(base.node, exponent), base.value**exponent, site.value)
     # A large power of 1 + u imitates exp(u), and a small one imitates a logarithm.
     if choice < 0.9:
         return call(Op.EXP, scaled(add(leaf(-1.0), base.node), site.node.value))
@@ -232,16 +192,13 @@ def _reshaped_sum(site: Site, terms: list[Site], rng: random.Random) -> Node:
     rest = [term.node for term in others]
     if choice < 0.35:
         exponent = rng.choice(_SUM_EXPONENTS)
-        return _fitted_to(power(site.node, exponent), site.value**exponent, site.value)
+        return fitted_to(power(site.node, exponent), site.value**exponent, site.value)
     # Two terms may be the start of a series: a + b = a * (1 + b/a).
-    ratio, values = mul(second.node, power(first.node, -1.0)), second.value / first.value
-    if first.node.op == second.node.op == Op.LEAF:
-        powers = [p - q for p, q in zip(second.node.powers, first.node.powers, strict=True)]
-        ratio = leaf(second.node.value / first.node.value, powers)
+    ratio, values = quotient(second.node, first.node), second.value / first.value
     if choice < 0.8:
         return add(mul(first.node, _correction(ratio, values, 1.0, rng)), *rest)
     # A factor of one term may belong to the other as well.
-    shared = _factors(first.node)[1:] or _factors(second.node)[1:]
+    shared = factors_of(first.node)[1:] or factors_of(second.node)[1:]
     return add(first.node, mul(second.node, *shared[:1]), *rest)
 
 

@@ -1,6 +1,7 @@
 """The five compiled programs of a search. Their shapes are fixed, so they serve every table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -53,8 +54,9 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
         def tag_fn(trees: Tree) -> Any:
             return networks.tagger.apply({"params": params["tagger"]}, encodings, trees)
 
-        def edit_fn(*arguments: Any) -> Tree:
-            return sample_patches(networks.editor, params["editor"], *arguments, temperature)
+        edit_fn = partial(
+            sample_patches, networks.editor, params["editor"], temperature=temperature
+        )
 
         def fit_fn(trees: Tree) -> tuple[Tree, jax.Array]:
             fit = fit_trees(trees, jnp.full(len(trees.op), NO_SNAPPING), rows, QUICK_FIT)

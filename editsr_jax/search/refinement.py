@@ -52,7 +52,9 @@ def fit(
         for array in (*trees, np.broadcast_to(tolerance, count))
     )
     batches = [slice(start, start + FIT_BATCH) for start in range(0, len(op), FIT_BATCH)]
-    fits = [engine.fit(Tree(op[b], params[b]), tolerances[b], objective.rows, budget) for b in batches]
+    fits = [
+        engine.fit(Tree(op[b], params[b]), tolerances[b], objective.rows, budget) for b in batches
+    ]
     params = np.concatenate([np.asarray(result.params) for result in fits])
     loss = np.concatenate([np.asarray(result.loss) for result in fits])
     return Tree(trees.op, params[:count]), loss[:count]
@@ -62,7 +64,8 @@ def shortlist(trees: Tree, loss: np.ndarray, count: int, pressure: float) -> lis
     """The `count` most promising trees. Those of equal loss are one function, and count once."""
     exponents = trees.params[..., 1:]
     rough_size = 1.5 * np.count_nonzero(trees.op, axis=1) + np.sum(
-        2.0 * (np.abs(exponents) > 0.1) + 1.0 * (np.abs(exponents - np.rint(exponents)) > 0.02), (1, 2)
+        2.0 * (np.abs(exponents) > 0.1) + 1.0 * (np.abs(exponents - np.rint(exponents)) > 0.02),
+        (1, 2),
     )
     error = log_error(loss)
     order = np.argsort(error + pressure * rough_size, kind="stable")

@@ -21,11 +21,12 @@ from editsr_jax.search.algebra import (
     eliminate,
     power_law,
     transformed,
+    triangular_factor,
 )
 from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import shape
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, add, call, leaf, mul, power, scaled, walk
+from editsr_jax.trees.node import Node, add, call, factors_of, leaf, mul, power, scaled, walk
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
 _ROWS = 224
@@ -69,9 +70,7 @@ def _outside_functions(node: Node) -> Iterator[Node]:
 
 def _atoms(parent: Node, table: Table, rng: random.Random) -> tuple[Node, list[Node]]:
     """A factor to divide out, and the quantities that the rest may be a ratio of polynomials in."""
-    front, *factors = parent.children if parent.op == Op.MUL else (leaf(1.0), parent)
-    if not parent.children:
-        front, factors = parent, []
+    front, *factors = factors_of(mul(leaf(1.0), parent) if parent.op == Op.ADD else parent)
     kept = [f for f in factors if f.op in FUNCTIONS and rng.random() < 0.5]
     parts = [part for f in factors if f not in kept for part in _outside_functions(f)]
     functions = [part for part in parts if part.children and rng.random() < 0.85]
@@ -89,7 +88,9 @@ def _atoms(parent: Node, table: Table, rng: random.Random) -> tuple[Node, list[N
     return mul(leaf(1.0, outer), *(_with_tidy_frequencies(f, table) for f in kept)), atoms
 
 
-def _find_relation(values: np.ndarray, target: np.ndarray, weight: np.ndarray, lag: int) -> _Relation:
+def _find_relation(
+    values: np.ndarray, target: np.ndarray, weight: np.ndarray, lag: int
+) -> _Relation:
     """Q's degree runs `lag` behind P's."""
 
     def listed() -> Iterator[tuple[bool, tuple[int, ...]]]:
@@ -100,13 +101,13 @@ def _find_relation(values: np.ndarray, target: np.ndarray, weight: np.ndarray, l
                     yield from ((in_q, monomial) for monomial in factors)
 
     labels = list(islice(listed(), max(len(target) * 3 // 4, 3)))
-    products = {(): weight}
+    products: dict[tuple[int, ...], np.ndarray] = {(): weight}
     for _, monomial in sorted(labels, key=lambda label: len(label[1])):
         if monomial not in products:
             products[monomial] = products[monomial[:-1]] * values[monomial[-1]]
     terms = np.array([-target * products[m] if in_q else products[m] for in_q, m in labels])
     unit_terms = terms / np.linalg.norm(terms, axis=1, keepdims=True)
-    novelty = np.abs(np.linalg.qr(np.nan_to_num(unit_terms).T, mode="r").diagonal())
+    novelty = np.abs(triangular_factor(np.nan_to_num(unit_terms).T).diagonal())
     end = np.append(np.flatnonzero(novelty < _DEPENDENT), len(novelty) - 1)[0] + 1
     surprise = np.minimum.accumulate(novelty)[: end - 1] / (novelty[1:end] + 1e-16)
     last = int(np.argmax(np.append(0.0, surprise)))
@@ -116,7 +117,9 @@ def _find_relation(values: np.ndarray, target: np.ndarray, weight: np.ndarray, l
 def _drafts(relation: _Relation, atoms: list[Node], outer: Node, g: Transform) -> Iterator[Node]:
     def term(coefficient: float, monomial: tuple[int, ...]) -> Node:
         powers = np.sum([leaf(1.0).powers, *(atoms[k].powers for k in monomial)], axis=0)
-        functions = [power(atoms[k], float(monomial.count(k))) for k in set(monomial) if atoms[k].children]
+        functions = [
+            power(atoms[k], float(monomial.count(k))) for k in set(monomial) if atoms[k].children
+        ]
         return mul(leaf(coefficient, powers.tolist()), *functions)
 
     for kept, coefficients in eliminate(relation.terms[:-1], -relation.terms[-1]):
@@ -132,15 +135,19 @@ def _drafts(relation: _Relation, atoms: list[Node], outer: Node, g: Transform) -
 def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node]:
     X, y = table.X[:_ROWS], table.y[:_ROWS]
     # A poor parent misleads, so the table alone gets its turns too.
-    (parent,) = rng.choices([parent, power_law(table.X[:_SLOPE_ROWS], table.y[:_SLOPE_ROWS]), leaf(1.0)], [4, 1, 1])
+    (parent,) = rng.choices(
+        [parent, power_law(table.X[:_SLOPE_ROWS], table.y[:_SLOPE_ROWS]), leaf(1.0)], [4, 1, 1]
+    )
     outer, atoms = _atoms(parent, table, rng)
     if not atoms:
         return []
     values = np.array([evaluate(atom, X, table.signed) for atom in atoms])
     outer = scaled(outer, math.copysign(1.0, np.median(y / evaluate(outer, X, table.signed))))
-    options = [(outer, g) for g in TRANSFORMS] + [(leaf(1 / table.y_scale), g) for g in UNIT_TRANSFORMS]
+    options = [(outer, g) for g in TRANSFORMS] + [
+        (leaf(1 / table.y_scale), g) for g in UNIT_TRANSFORMS
+    ]
     options = [options[0], *rng.sample(options[1:], len(options) - 1)]
-    found = []
+    found: list[tuple[_Relation, Node, Transform]] = []
     for factor, g in options:
         usable = transformed(y, 1 / (np.abs(y) + 0.5), evaluate(factor, X, table.signed), g)
         if usable and len(found) < _TRIED:

@@ -11,6 +11,8 @@ from editsr_jax.trees.node import Node
 _TESTED_ROWS = 512
 _NEIGHBOURS = 3
 _POINTS_BETWEEN = 2048
+_GAUSSIAN_NATS = np.log(2 * np.pi * np.e) / 2
+_STUDENT_NORMALISER = np.log(np.pi * np.sqrt(3) / 2)  # For 3 degrees of freedom.
 
 
 class Neighbours(NamedTuple):
@@ -39,6 +41,24 @@ def looks_like_noise(node: Node, table: Table, neighbours: Neighbours) -> bool:
     # Most pairs of neighbours are listed twice, once from each end.
     z_score = correlation * np.sqrt(neighbours.nearest.size / 2)
     return bool(z_score < 2.5 and np.var(residual) <= 0.5 * np.var(y))
+
+
+def outlier_discount(node: Node, table: Table, weight: np.ndarray) -> float:
+    """Nats saved by coding the residuals as Student's t in place of Gaussian, if any.
+
+    A formula then gains little from terms that chase a few stray rows.
+    """
+    X, y = table.X[: len(weight)], table.y[: len(weight)]
+    squares = (weight * (y - evaluate(node, X, table.signed))) ** 2
+    mean = squares.mean()
+    if not 0 < mean < np.inf:
+        return 0.0
+    # A few tiny residuals are no sign of a tiny scale: fitted constants can make them.
+    scales = np.array([[0.5], [0.25], [0.1], [0.04]])
+    student = np.log(scales[:, 0]) / 2 + 2 * np.mean(
+        np.log1p(squares / (3 * mean * scales)), axis=1
+    )
+    return len(y) * max(_GAUSSIAN_NATS - _STUDENT_NORMALISER - student.min(), 0.0)
 
 
 def is_tame(node: Node, table: Table, neighbours: Neighbours) -> bool:

@@ -73,10 +73,9 @@ def search(
         began = time.perf_counter()
         table = make_table(X, y, np.random.default_rng(settings.seed))
         time_left = settings.max_time - (time.perf_counter() - began)
-        engine = load_engine(on_compile=observer.on_compile)
+        engine = load_engine(settings.weights, observer.on_compile)
         deadline = time.perf_counter() + time_left
         state = SearchState(engine, table)
-        global LAST; LAST = state
         try:
             _explore(state, settings, deadline, observer)
         except KeyboardInterrupt:

@@ -1,6 +1,5 @@
 """Which task comes next, for each method."""
 
-import os
 import random
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,18 +16,27 @@ from editsr_jax.search.state import SearchState
 Task = Callable[[], list[Candidate]]
 
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
+_OPENING = ["algebra", "screen", "relation", "decoder"]
+_OPENING += ["algebra", "screen", "relation", "bend"] * 4
+_CYCLE = ["screen", "bend", "screen", "sum", "chain", "screen", "relation", "screen", "decoder"]
+_CYCLE += ["bend", "screen", "sum", "screen", "relation", "screen", "bend", "algebra"]
 _KINDS = {
-    "full": {"algebra", "decoder", "chain", "screen", "rewrite", "relation", "bend"},
-    "plain": {"algebra", "screen", "rewrite", "relation", "bend"},
+    "full": {*_CYCLE},
+    "plain": {*_CYCLE} - {"decoder", "chain"},
     "chain": {"algebra", "decoder", "chain"},
     "decoder": {"algebra", "decoder"},
 }
-_OPENING = ["algebra", "screen", "relation", "decoder", *["algebra", "screen", "relation", "bend"] * 4]
-_CYCLE = [{"b":"bend","l":"relation","s":"screen","r":"rewrite","a":"algebra","c":"chain","d":"decoder"}[k] for k in os.environ.get("CY","sbsrcslsbsrslsbad")]
+_REWRITES = {
+    "relation": tasks.rewrite_as_relation,
+    "bend": tasks.rewrite_as_bend,
+    "sum": tasks.rewrite_as_sum,
+}
 
 # How much larger than a plain power product a parent may be.
-_SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28)
+_SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28, 7)
 _TASKS_PER_DICTIONARY = 32
+# How much of a full visit each kind of work counts as.
+_CHAIN_EFFORT, _REWRITE_EFFORT = 0.1, 0.3
 
 
 def schedule(state: SearchState, method: str, rng: random.Random) -> Iterator[Task]:
@@ -44,8 +52,10 @@ def schedule(state: SearchState, method: str, rng: random.Random) -> Iterator[Ta
         started[kind] += 1
         if started.total() % _TASKS_PER_DICTIONARY == 0:
             unusual = make_dictionary(table, rng)
-        context = tasks.Context(engine, table, state.objective, rng.choice((usual, unusual)), encoding)
+        dictionary = rng.choice((usual, unusual))
+        context = tasks.Context(engine, table, state.objective, dictionary, encoding)
         common = (context, random.Random(rng.getrandbits(64)))
+        visit = state.archive.visit
         if state.is_exact and state.best is not simplified:
             simplified = state.best
             yield partial(tasks.simplify, *common, simplified.node)
@@ -54,17 +64,9 @@ def schedule(state: SearchState, method: str, rng: random.Random) -> Iterator[Ta
         elif kind == "decoder":
             yield partial(tasks.draft_by_decoder, *common)
         elif kind == "chain":
-            parents = [state.archive.visit(next(size_caps), 0.1)[0].node for _ in range(CHAIN_BATCH)]
-            yield partial(tasks.repair_by_chain, *common, parents, 1.0)
-        elif kind == "relation":
-            parent, _ = state.archive.visit(next(size_caps), 0.3)
-            yield partial(tasks.draft_by_relation, *common, parent.node)
-        elif kind == "bend":
-            parent, _ = state.archive.visit(next(size_caps), 0.3)
-            yield partial(tasks.rewrite_as_bend, *common, parent.node)
-        elif kind == "rewrite":
-            parent, _ = state.archive.visit(next(size_caps), 0.3)
-            yield partial(tasks.rewrite_as_sum, *common, parent.node)
+            parents = [visit(next(size_caps), _CHAIN_EFFORT)[0] for _ in range(CHAIN_BATCH)]
+            yield partial(tasks.repair_by_chain, *common, parents)
+        elif kind == "screen":
+            yield partial(tasks.edit_by_screening, *common, *visit(next(size_caps), 1.0))
         else:
-            parent, is_first_visit = state.archive.visit(next(size_caps))
-            yield partial(tasks.edit_by_screening, *common, parent.node, is_first_visit)
+            yield partial(_REWRITES[kind], *common, visit(next(size_caps), _REWRITE_EFFORT)[0])

@@ -9,6 +9,7 @@ import random
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Array
 
 from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.search.dictionary import Dictionary
@@ -44,12 +45,15 @@ class Addition(NamedTuple):
     coefficient: float
 
 
-def _by_row(blocks: np.ndarray, num_rows: int) -> np.ndarray:
+def _by_row(blocks: Array, num_rows: int) -> np.ndarray:
     return np.concatenate(np.asarray(blocks), axis=-1)[:, :num_rows]
 
 
 def list_sites(root: Node, linearization: Linearization, num_rows: int) -> list[Site]:
-    value, adjoint = _by_row(linearization.value, num_rows), _by_row(linearization.adjoint, num_rows)
+    value, adjoint = (
+        _by_row(linearization.value, num_rows),
+        _by_row(linearization.adjoint, num_rows),
+    )
     sites: list[Site] = []
     nodes, index = {}, 0
     for path, node in walk(root):

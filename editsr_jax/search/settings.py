@@ -13,10 +13,13 @@ class Settings:
     n_jobs: int = 2
     method: str = "full"
     seed: int = 0
+    weights: str | None = None  # A file that train.py wrote, in place of the shipped one.
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_time, Real) or not 0 < self.max_time < math.inf:
-            raise ValueError(f"max_time must be a positive number of seconds, not {self.max_time!r}")
+            raise ValueError(
+                f"max_time must be a positive number of seconds, not {self.max_time!r}"
+            )
         if not isinstance(self.n_jobs, Integral) or self.n_jobs < 1:
             raise ValueError(f"n_jobs must be a positive whole number, not {self.n_jobs!r}")
         if self.method not in METHODS:

@@ -12,5 +12,5 @@ MAX_EDITS = 4
 # A loss is a weighted mean squared error, relative to the target's own mean square.
 EXACT_LOSS = 1e-23
 
-QUICK_FIT = Budget(np.int32(14), np.float64(0.02))  # type: ignore[arg-type]
-FULL_FIT = Budget(np.int32(40), np.float64(1e-4))  # type: ignore[arg-type]
+QUICK_FIT = Budget(np.int32(14), np.float64(0.02))
+FULL_FIT = Budget(np.int32(40), np.float64(1e-4))

@@ -4,7 +4,7 @@ import math
 
 from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.algebra import first_drafts
-from editsr_jax.search.answer import Answer, choose, make_answer
+from editsr_jax.search.answer import Answer, full_length, make_answer
 from editsr_jax.search.archive import Archive, pareto_front
 from editsr_jax.search.dictionary import SCREENED_ROWS
 from editsr_jax.search.engine import Engine
@@ -38,13 +38,16 @@ class SearchState:
     def _merge(self, candidates: list[Candidate]) -> None:
         for candidate in candidates:
             self.archive.add(candidate)
-        if any(description_length(c, self.objective) < self._length - 0.01 for c in candidates):
-            best, length = choose(candidates, self.objective, self.table, self.neighbours)
-            if length < self._length - 0.5:
-                self.improved_at = self.num_tasks
-                self.leaves_noise = looks_like_noise(best.node, self.table, self.neighbours)
-            if length < self._length:
-                self.best, self._length = best, length
+        # The full comparison is slow, so only those that may win are put to it.
+        bar = description_length(self.best, self.objective) + (self._length == math.inf) - 0.01
+        for rival in candidates:
+            if description_length(rival, self.objective) < bar:
+                length = full_length(rival, self.objective, self.table, self.neighbours)
+                if length < self._length - 0.5:
+                    self.improved_at = self.num_tasks
+                    self.leaves_noise = looks_like_noise(rival.node, self.table, self.neighbours)
+                if length < self._length:
+                    self.best, self._length = rival, length
 
     def record(self, objective: Objective, candidates: list[Candidate]) -> None:
         """Take in a task's result. Its losses mean nothing if the objective has changed since."""
@@ -68,7 +71,9 @@ class SearchState:
                 return True
             # A long series can come within EXACT_LOSS too, but seldom within rounding error.
             is_sure = best.size < 25 or (is_short and best.loss < 1e-4 * EXACT_LOSS)
-            return idle >= (best.size // 3 if is_sure else patience)
+            return idle >= (
+                max(best.size // 4, 2 * best.size - 45) if is_sure else max(patience, best.size)
+            )
         if not is_short or len(self.table.y) < SCREENED_ROWS:
             # Few rows can hide structure: in a tiny residual that has cost many constants,
             # or in a large one.
@@ -93,9 +98,9 @@ class SearchState:
     def _adapt_to_noise(self) -> None:
         """Once only noise is left, search on more rows, weighted as that noise requires."""
         old, new = self.objective, self._likelier_objective(_NOISY_ROWS)
-        if (new.is_relative, len(new.weight)) != (old.is_relative, len(old.weight)):
-            if candidates := self._refit(new, self._finalists(48)):
-                self._restart(new, candidates)
+        is_different = (new.is_relative, len(new.weight)) != (old.is_relative, len(old.weight))
+        if is_different and (candidates := self._refit(new, self._finalists(48))):
+            self._restart(new, candidates)
 
     def _finalists(self, num_runners_up: int) -> list[Node]:
         front = [c for c in self.archive.front() if c.size <= 2 * self.best.size + 12]

@@ -37,9 +37,13 @@ def _origin(column: np.ndarray) -> float:
 
 def make_table(X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Table:
     if len(X) < MIN_ROWS:
-        raise ValueError(f"a search needs at least {MIN_ROWS} complete rows, but there are {len(X)}")
+        raise ValueError(
+            f"a search needs at least {MIN_ROWS} complete rows, but there are {len(X)}"
+        )
     if X.shape[1] > MAX_COLUMNS:
-        raise ValueError(f"a search takes at most {MAX_COLUMNS} columns, but there are {X.shape[1]}")
+        raise ValueError(
+            f"a search takes at most {MAX_COLUMNS} columns, but there are {X.shape[1]}"
+        )
     sample = rng.choice(len(X), min(len(X), MAX_ROWS), replace=False)
     X, y = X[sample], y[sample]
     columns = select_columns(X, y)

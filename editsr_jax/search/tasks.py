@@ -12,9 +12,10 @@ from editsr_jax.search.bends import bent_drafts
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.refinement import join, loosened, refine
+from editsr_jax.search.refinement import join, loosened, refine, settle
 from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
+from editsr_jax.search.simplifying import removals, respellings
 from editsr_jax.search.sizes import CHAIN_BATCH, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.table import Table
 from editsr_jax.trees.node import Node, mul, pack, replace
@@ -22,9 +23,8 @@ from editsr_jax.trees.operators import Op
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
 _KEPT = 6  # How many of a task's trees go on to the archive.
-import os
-_PRESSURE = 0.06
-_PRESSURES = eval(os.environ.get("PS","(0.05,0.1,0.25)"))
+_PRESSURE = 0.06  # The fall in log error that makes up for one unit of size.
+_EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
 
 class Context(NamedTuple):
@@ -45,7 +45,9 @@ class Context(NamedTuple):
         linearization = self.engine.linearize(Tree(tree.op[0], tree.params[0]), self.objective.rows)
         return linearization, list_sites(root, linearization, min(len(self.table.y), SCREENED_ROWS))
 
-    def refine(self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE) -> list[Candidate]:
+    def refine(
+        self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE
+    ) -> list[Candidate]:
         return refine(self.engine, self.objective, self.table.signed, trees, count, pressure)
 
 
@@ -61,7 +63,7 @@ def draft_by_algebra(context: Context, rng: random.Random, attempt: int) -> list
     return _refine_drafts(context, drafts)
 
 
-def draft_by_relation(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
+def rewrite_as_relation(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
     return _refine_drafts(context, relation_drafts(parent, context.table, rng))
 
 
@@ -110,12 +112,15 @@ def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
     return context.refine(join(trees, loosened(trees)), 2 * _KEPT)
 
 
-def repair_by_chain(
-    context: Context, rng: random.Random, nodes: list[Node], temperature: float
-) -> list[Candidate]:
-    engine, temperatures = context.engine, np.full(CHAIN_BATCH, temperature)
+def repair_by_chain(context: Context, rng: random.Random, nodes: list[Node]) -> list[Candidate]:
+    engine, temperatures = context.engine, np.linspace(0, 1, CHAIN_BATCH)  # The first is greedy.
     chain = engine.chain(
-        engine.params, context.encoding, _seed(rng), temperatures, pack(nodes), context.objective.rows
+        engine.params,
+        context.encoding,
+        _seed(rng),
+        temperatures,
+        pack(nodes),
+        context.objective.rows,
     )
     states = Tree(*(np.concatenate(np.asarray(steps)) for steps in chain.trees))
     return context.refine(join(states, loosened(states)))
@@ -128,22 +133,28 @@ def edit_by_screening(
     linearization, sites = context.linearize(root, loose=rng.random() < 0.5)
     additions = screen(sites, linearization, context.dictionary, weight, rng)
 
-    simpler = list(moves.simplifications(root, sites))
+    simpler = [*removals(root, sites), *(respellings(root, sites) if is_first_visit else ())]
     nodes = [root, *rng.sample(simpler, min(len(simpler), 24 if is_first_visit else 4))]
     num_additions = (FIT_BATCH - len(nodes)) * 2 // 3
     for index in range(num_additions):
-        addition = additions[index if index < 6 and index < len(additions) else int(len(additions) * rng.random() ** 2)]
+        addition = additions[
+            index
+            if index < 6 and index < len(additions)
+            else int(len(additions) * rng.random() ** 2)
+        ]
         nodes.append(moves.with_addition(root, addition, freeable, rng))
     nodes += [moves.reshaped(root, sites, freeable, rng) for _ in range(FIT_BATCH - len(nodes))]
     is_loose = [index == 0 or rng.random() < 0.6 for index in range(len(nodes))]
-    return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_PRESSURES))
+    return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_EDIT_PRESSURES))
 
 
 def simplify(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
     """Look for a smaller spelling of a formula that is already exact."""
     _, sites = context.linearize(root, loose=False)
-    trees = pack(list(moves.simplifications(root, sites)))
-    return context.refine(join(trees, loosened(trees)))
+    smaller = pack(list(removals(root, sites)))
+    found = context.refine(join(smaller, loosened(smaller)))
+    respelt = pack(list(respellings(root, sites)))
+    return found + settle(context.engine, context.objective, context.table.signed, respelt)
 
 
 def _seed(rng: random.Random) -> np.uint32:

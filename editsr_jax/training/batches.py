@@ -72,14 +72,18 @@ def repair_batches(seed: str, count: int, size: int, max_corruptions: int) -> It
     """`count` batches of `size` tables, each batch with states of similar lengths."""
     rng = random.Random(seed)
     samples = (draw_sample(rng) for _ in range(count * size))
-    tables = [(s, [_repair(rng, s, max_corruptions) for _ in range(STATES_PER_TABLE)]) for s in samples]
+    tables = [
+        (s, [_repair(rng, s, max_corruptions) for _ in range(STATES_PER_TABLE)]) for s in samples
+    ]
     tables.sort(key=lambda table: max(_length(repair.state) for repair in table[1]))
     for start in range(0, len(tables), size):
         some, repairs = zip(*tables[start : start + size], strict=True)
         nodes, actions, sites, patches = zip(*chain(*repairs), strict=True)
         states = _pack_tightly(nodes)
         labels = np.stack(actions)[:, : states.op.shape[1]]
-        yield RepairBatch(_features(some), states, labels, np.array(sites), pack(patches, MAX_PATCH))
+        yield RepairBatch(
+            _features(some), states, labels, np.array(sites), pack(patches, MAX_PATCH)
+        )
 
 
 def _repair(rng: random.Random, sample: Sample, max_corruptions: int) -> _Repair:

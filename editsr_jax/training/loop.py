@@ -78,7 +78,9 @@ def make_step(
     count = stage.config.batches_per_step
 
     @partial(jax.jit, donate_argnums=0)
-    def accumulate(total: Params, trained: Params, frozen: Params, batch: Any) -> tuple[Params, Losses]:
+    def accumulate(
+        total: Params, trained: Params, frozen: Params, batch: Any
+    ) -> tuple[Params, Losses]:
         def loss(trained: Params) -> tuple[Any, Losses]:
             losses = stage.losses_fn(frozen | trained, batch)
             return sum(losses.values()) / count, losses

@@ -6,6 +6,7 @@ every term matters and every function is used where it bends.
 
 import math
 import random
+from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -35,8 +36,8 @@ FRACTIONAL = 0.0  # In a table of exponents: draw any real number.
 COLUMN_EXPONENTS = {1: 50, -1: 26, 2: 10, -2: 5, 3: 2, -3: 1.2, 0.5: 1.5, -0.5: 0.7, 1.5: 0.5}
 COLUMN_EXPONENTS |= {4: 0.6, -4: 0.3, FRACTIONAL: 2}
 SUM_EXPONENTS = {-1: 38, 1: 20, 0.5: 11, -0.5: 8, 2: 11, -2: 5, 3: 1.5, -1.5: 1, FRACTIONAL: 3}
-FUNCTION_WEIGHTS = {Op.EXP: 34, Op.LOG: 15, Op.SIN: 19, Op.COS: 19, Op.TANH: 4, Op.TAN: 3}
-FUNCTION_WEIGHTS |= {Op.ASIN: 3, Op.ABS: 1.5}
+FUNCTION_WEIGHTS = {Op.EXP: 34, Op.LOG: 15, Op.SIN: 19, Op.COS: 19, Op.ABS: 1.5}
+FUNCTION_WEIGHTS |= {Op.TANH: 4, Op.TAN: 3, Op.ASIN: 3}
 
 
 class Sample(NamedTuple):
@@ -48,7 +49,7 @@ class Sample(NamedTuple):
     signed: Signed
 
 
-def pick(rng: random.Random, weights: dict[Item, float]) -> Item:
+def pick(rng: random.Random, weights: Mapping[Item, float]) -> Item:
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
@@ -108,7 +109,7 @@ class _Grammar:
             return self.new_column()
         return self.rng.randrange(self.num_columns)
 
-    def exponent(self, weights: dict[float, float]) -> float:
+    def exponent(self, weights: Mapping[float, float]) -> float:
         return float(pick(self.rng, weights) or self.sign(0.35) * self.rng.uniform(0.15, 2.8))
 
     def monomial(self, num_columns: int) -> Node:
@@ -211,7 +212,9 @@ class _Grammar:
         if self.chance(0.27):
             return self.sum(depth + 1)
         factors = [self.factor(depth) for _ in range(pick(self.rng, {0: 3, 1: 66, 2: 27, 3: 4}))]
-        return mul(self.monomial(pick(self.rng, {0: 22, 1: 30, 2: 22, 3: 15, 4: 8, 5: 3})), *factors)
+        return mul(
+            self.monomial(pick(self.rng, {0: 22, 1: 30, 2: 22, 3: 15, 4: 8, 5: 3})), *factors
+        )
 
 
 def _try_sample(rng: random.Random, noise: np.random.Generator) -> Sample | None:

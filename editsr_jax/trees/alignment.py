@@ -114,8 +114,7 @@ class _Aligner:
         if len(a.operands) == len(b.operands) == 1:
             inside = self.align(a.operands[0], b.operands[0])
             if a.key[0] != b.key[0]:
-                swap = with_children(b.node, [LEFT])
-                inside = _step(a.site, Action.REPLACE, swap).then(inside)
+                inside = _step(a.site, Action.REPLACE, with_children(b.node, [LEFT])).then(inside)
             options.append(inside)
         if len(a.operands) == len(b.operands) == 2 and a.node.op != b.node.op:
             swap = _step(a.site, Action.REPLACE, with_children(b.node, [LEFT, RIGHT]))

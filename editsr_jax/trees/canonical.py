@@ -187,7 +187,9 @@ def _raised(term: _Term, exponent: float, signed: Signed) -> _Term:
 
 def _split_positive(term: _Term, signed: Signed) -> tuple[_Term, _Term]:
     """A term as a part that is never negative times a rest with coefficient 1 or -1."""
-    kept = tuple([p if is_signed else 0.0 for p, is_signed in zip(term.powers, signed, strict=True)])
+    kept = tuple(
+        [p if is_signed else 0.0 for p, is_signed in zip(term.powers, signed, strict=True)]
+    )
     exponentials = tuple([f for f in term.factors if f.op == Op.EXP])
     others = tuple([f for f in term.factors if f.op != Op.EXP])
     positive = _Term(_combine(term.powers, kept, -1), exponentials, abs(term.coefficient))
@@ -282,35 +284,45 @@ def _shortest_shift(inside: Powers, outside: float, exponent: float, is_signed: 
     return min((s for s in shifts if not (is_signed and s % 1)), key=cost)
 
 
-def _balanced(factor: _Factor, outside: Powers, signed: Signed) -> tuple[_Sum, Powers, float]:
-    """The terms of a bare sum, and the powers and scale that then stand outside it."""
-    columns = zip(*[term.powers for term in factor.terms], strict=True)
-    shift = tuple(
-        [
-            _shortest_shift(inside, out, factor.exponent, is_signed) if any(inside) else 0.0
-            for inside, out, is_signed in zip(columns, outside, signed, strict=True)
-        ]
-    )
-    terms = _scaled(factor.terms, 1.0, _combine(NO_POWERS, shift, -1))
-    unit = abs(_unit(terms)) if factor.exponent % 1 else _unit(terms)
-    scale = math.pow(unit, factor.exponent)
-    return _scaled(terms, 1 / unit), _combine(outside, shift, factor.exponent), scale
+def _common_power(inside: Powers, is_signed: bool) -> float:
+    """The power of one column that every term of a sum has."""
+    nearest = min(inside, key=abs)
+    is_shared = min(inside) * max(inside) > 0 and all(map(is_simple, inside))
+    return nearest if is_shared and not (is_signed and any(p % 1 for p in inside)) else 0.0
 
 
 def _sum_node(terms: _Sum, signed: Signed) -> Node:
-    if len(terms) > 1:
-        bare = _Factor(Op.ADD, terms)
-        if _balanced(bare, NO_POWERS, signed)[1] == NO_POWERS or not _worth_factoring(bare, signed):
-            return _terms_node(terms, signed)
-        terms = (_Term(NO_POWERS, (bare,), 1.0),)
-    return _terms_node(terms, signed) if terms else leaf(0.0)
+    if len(terms) < 2:
+        return _terms_node(terms, signed) if terms else leaf(0.0)
+    common = tuple(map(_common_power, _by_column(terms), signed))
+    if common == NO_POWERS:
+        return _terms_node(terms, signed)
+    inside, unit = _divided(terms, common), _unit(terms)
+    return mul(leaf(unit, common), _terms_node(_scaled(inside, 1 / unit), signed))
 
 
-def _worth_factoring(bare: _Factor, signed: Signed) -> bool:
-    inside, outside, _ = _balanced(bare, NO_POWERS, signed)
-    before = sum(variable_size(p) for term in bare.terms for p in term.powers if p)
-    after = sum(variable_size(p) for term in inside for p in term.powers if p)
-    return after + sum(map(variable_size, outside)) < before
+def _by_column(terms: _Sum) -> Iterable[Powers]:
+    return zip(*[term.powers for term in terms], strict=True)
+
+
+def _divided(terms: _Sum, powers: Powers) -> _Sum:
+    return _scaled(terms, 1.0, _combine(NO_POWERS, powers, -1))
+
+
+def _balanced(factor: _Factor, outside: Powers, signed: Signed) -> tuple[_Sum, Powers, float]:
+    """The terms of a bare sum, and the powers and scale that then stand outside it."""
+    shift = tuple(
+        [
+            _shortest_shift(inside, out, factor.exponent, is_signed) if any(inside) else 0.0
+            for inside, out, is_signed in zip(
+                _by_column(factor.terms), outside, signed, strict=True
+            )
+        ]
+    )
+    terms = _divided(factor.terms, shift)
+    unit = abs(_unit(terms)) if factor.exponent % 1 else _unit(terms)
+    scale = math.pow(unit, factor.exponent)
+    return _scaled(terms, 1 / unit), _combine(outside, shift, factor.exponent), scale
 
 
 def _terms_node(terms: _Sum, signed: Signed) -> Node:

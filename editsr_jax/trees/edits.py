@@ -55,8 +55,8 @@ def patch_mask(
         fits = draft_mask(written, jnp.minimum(budget, written.size))
         return fits & ((position > 0) | (ARITY > 0))
 
-    operand = TOKENS == jnp.where(position == 1, Op.LEFT, Op.RIGHT)
-    replace = jnp.where(position == 0, IS_NODE & (ARITY == arity), operand)
+    operand = jnp.where(position == 1, Op.LEFT, Op.RIGHT) == TOKENS
+    replace = jnp.where(position == 0, IS_NODE & (arity == ARITY), operand)
     delete = (TOKENS == Op.LEAF) | (TOKENS == Op.LEFT) | ((TOKENS == Op.RIGHT) & (arity == 2))
 
     self_unused = (position > 0) & jnp.all(written != Op.SELF)

@@ -14,7 +14,6 @@ from editsr_jax.trees.interpret import evaluate, interpret
 from editsr_jax.trees.node import Node
 from editsr_jax.trees.numbers import recognize
 
-
 _LARGEST_OFFSET = 100
 
 
@@ -31,7 +30,8 @@ def _exp(argument: sympy.Expr) -> sympy.Expr:
     """SymPy moves a decimal offset out of `exp`, where it may overflow. A fraction stays in."""
     if abs(argument.as_coeff_Add()[0]) > _LARGEST_OFFSET:
         argument = sympy.nsimplify(argument, rational=True)
-    return sympy.exp(argument)
+    exponent, logarithm = argument.as_independent(sympy.log, as_Add=False)
+    return logarithm.args[0] ** exponent if logarithm.func == sympy.log else sympy.exp(argument)
 
 
 _FUNCTIONS = SimpleNamespace(**vars(sympy) | {"exp": _exp})

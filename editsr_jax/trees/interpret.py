@@ -43,4 +43,4 @@ def _column_power(
 def evaluate(node: Node, X: np.ndarray, signed: Signed = ALL_POSITIVE) -> np.ndarray:
     """The formula on each row of `X`. It is NaN or infinite where the formula is undefined."""
     with np.errstate(all="ignore"):
-        return interpret(node, np, X.T, np.float64, signed) + np.zeros(len(X))
+        return interpret(node, np, list(X.T), np.float64, signed) + np.zeros(len(X))

@@ -58,6 +58,16 @@ def scaled(node: Node, factor: float) -> Node:
     return mul(leaf(factor), node)
 
 
+def factors_of(term: Node) -> tuple[Node, ...]:
+    return term.children if term.op == Op.MUL else (term,)
+
+
+def quotient(a: Node, b: Node) -> Node:
+    if a.children or b.children:
+        return mul(a, power(b, -1.0))
+    return leaf(a.value / b.value, [p - q for p, q in zip(a.powers, b.powers, strict=True)])
+
+
 def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
     """Every subtree with the child indices that lead to it, in prefix order."""
     yield path, node
@@ -98,7 +108,7 @@ def pack(nodes: Sequence[Node], capacity: int = MAX_NODES) -> Tree:
     table = np.array([(node.op, node.value, *node.powers) for node in distinct.values()], float)
     rows = table.reshape(-1, 1 + NUM_SLOTS)[[row_of[id(node)] for node in flat]]
     op[used], params[used] = rows[:, 0], rows[:, 1:]
-    return Tree(op, params)  # type: ignore[arg-type]
+    return Tree(op, params)
 
 
 def unpack(op: Any, params: Any) -> Node:

@@ -4,8 +4,6 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-_SAME = 1e-9
-
 
 class Tidy(NamedTuple):
     """`fraction * sqrt(radicand) * pi**pi_power`"""
@@ -33,8 +31,3 @@ def recognize(value: float, tolerance: float) -> Tidy | None:
             # Fifths and tenths read better as decimals.
             return None if unit == 1 and tidy.fraction.denominator % 5 == 0 else tidy
     return None
-
-
-def nearest_tidy(value: float) -> float:
-    """The tidy number that `value` all but equals, or else `value` to four digits."""
-    return float(recognize(value, _SAME) or f"{value:.4g}")

@@ -1,6 +1,6 @@
 """The padded array form of a formula, which compiled code works on."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -10,6 +10,8 @@ from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, Op
 MAX_NODES = 32
 NUM_SLOTS = 1 + MAX_VARIABLES
 
+AnyArray = Any  # NumPy's on the host, and JAX's in compiled code.
+
 
 class Tree(NamedTuple):
     """One expression in prefix order. Unused nodes hold PAD and come last.
@@ -18,8 +20,8 @@ class Tree(NamedTuple):
     leaf's exponents, one for each column.
     """
 
-    op: Int[Array, "*batch nodes"]
-    params: Float[Array, "*batch nodes slots"]
+    op: Int[AnyArray, "*batch nodes"]
+    params: Float[AnyArray, "*batch nodes slots"]
 
 
 def num_nodes(tree: Tree) -> Int[Array, "*batch"]:

@@ -3,12 +3,16 @@
 from functools import lru_cache
 
 from editsr_jax.trees.node import Node, Powers
-from editsr_jax.trees.operators import POWERS, Op, is_simple
+from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op, is_simple
 
 VARIABLE_SIZE = 2
 CONSTANT_SIZE = 3
 FUNCTION_SIZE = 3
 FITTED_EXPONENT_SIZE = 5
+
+# These are rare in laws and good at imitating other curves, as are functions of functions.
+_SURCHARGES = {Op.SIN: 1, Op.COS: 1, Op.TANH: 1, Op.TAN: 2, Op.ASIN: 2}
+_NESTING_SIZE = 2
 
 
 def exponent_size(exponent: float) -> int:
@@ -34,14 +38,14 @@ def _measure_powers(powers: Powers) -> tuple[int, int]:
     return sum(map(variable_size, present)), sum(not is_simple(p) for p in present)
 
 
-def measure(node: Node) -> tuple[int, int]:
+def measure(node: Node, is_argument: bool = False) -> tuple[int, int]:
     """The size of a canonical formula, and how many independent constants it has."""
     if node.op == Op.LEAF:
         size, fitted = _measure_powers(node.powers)
         return size + CONSTANT_SIZE, fitted + 1
     size = constants = 0
     for child in node.children:
-        child_size, child_constants = measure(child)
+        child_size, child_constants = measure(child, is_argument or node.op in FUNCTIONS)
         size += child_size
         constants += child_constants
     if node.op == Op.MUL:
@@ -50,7 +54,9 @@ def measure(node: Node) -> tuple[int, int]:
         return size - CONSTANT_SIZE * repeats, constants - repeats
     if node.op in POWERS:
         return size + 1 + exponent_size(node.value), constants + (not is_simple(node.value))
-    return size + (0 if node.op == Op.ADD else FUNCTION_SIZE), constants
+    if node.op != Op.ADD:
+        size += FUNCTION_SIZE + _SURCHARGES.get(node.op, 0) + _NESTING_SIZE * is_argument
+    return size, constants
 
 
 def _has_scale(node: Node) -> bool:
