@@ -1,6 +1,6 @@
 """Time and peak memory of `editsr fit` as a whole process, with a cold and a warm cache.
 
-    python benchmarks/command.py
+python benchmarks/command.py
 """
 
 import os

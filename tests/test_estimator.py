@@ -49,6 +49,7 @@ def model():
         x0 * sympy.sin(3 * x1) + sympy.log(x2),
         sympy.sqrt(x0**2 + 3 * x1 * x2) / x2,
         x2 * x0 ** (0.6 * x1),
+        x0 - x1 + sympy.sqrt(x0**2 + 2 * x1 * x2),
     ],
     ids=str,
 )

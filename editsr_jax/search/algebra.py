@@ -13,8 +13,8 @@ from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, add, call, leaf, mul, power, scaled
 from editsr_jax.trees.operators import Op
 
-MAX_TERMS = 10
-_EXTRA_TERMS = 12  # Pursuit overshoots, and elimination then removes its early mistakes.
+MAX_TERMS = 12
+_EXTRA_TERMS = 10  # Pursuit overshoots, and elimination then removes its early mistakes.
 
 
 class Transform(NamedTuple):
@@ -167,7 +167,7 @@ def sparse_drafts(
     recipe: Recipe,
     rng: random.Random,
 ) -> list[Node]:
-    """Formulas of 1 to 10 terms that approximate `wanted` on the screened rows, largest first."""
+    """Ever shorter formulas that approximate `wanted` on the screened rows."""
     factor = evaluate(recipe.outer, table.X[: len(wanted)], table.signed)
     usable = transformed(wanted, weight, factor, recipe.transform)
     if usable is None:

@@ -129,6 +129,8 @@ def bent_drafts(
                 round(p) if zero else p + NUDGE
                 for p, zero in zip(powers, table.has_zero, strict=False)
             ]
+            if np.all(factors[b, g, s] > 0) and bend.op == Op.ADD and rng.random() < 0.25:
+                exponent += NUDGE
             factor = power(_applied(bend, scaled(groups[g], sign * scales[g, s])), exponent)
             front = leaf(float(np.exp(intercept)), powers)
             signs = np.sign(evaluate(front, X, table.signed) * factors[b, g, s] ** exponent)

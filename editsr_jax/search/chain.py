@@ -83,8 +83,8 @@ def rectify(
         edited, loss = fit_fn(jax.vmap(apply_edit)(current, site, patch))
         logs = (chain.trees, chain.loss, chain.site, chain.action)
         step = (edited, loss, site, action)
-        logs = jax.tree.map(lambda log, new: log.at[chain.num_edits].set(new), logs, step)
-        return edited, Chain(*logs, chain.num_edits + 1)
+        logged = jax.tree.map(lambda log, new: log.at[chain.num_edits].set(new), logs, step)
+        return edited, Chain._make((*logged, chain.num_edits + 1))
 
     shape = (max_edits, len(trees.op))
     no_trees = jax.tree.map(lambda x: jnp.zeros((max_edits, *x.shape), x.dtype), trees)

@@ -1,14 +1,14 @@
-"""Drafts from polynomial relations `g(y) * Q = P`, found by one QR factorisation.
+"""Drafts from polynomial relations `C - B*g + A*g**2 = 0` in a transform `g` of the target.
 
-List the monomials and `g(y)` times the monomials by degree. The first that depends on those
-before it gives the relation of lowest degree. A parent formula lends its functions as extra
-variables, and shows which columns only multiply and so can be divided out.
+List the monomials, and `g` times the monomials, by degree. One QR factorisation shows the first
+that depends on those before it: the relation of lowest degree. A parent formula lends its
+functions as extra variables, and shows which columns only multiply and so can be divided out.
 """
 
 import math
 import random
 from collections.abc import Iterator
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement, islice, product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +24,20 @@ from editsr_jax.search.algebra import (
     triangular_factor,
 )
 from editsr_jax.search.table import Table
-from editsr_jax.trees.canonical import shape
+from editsr_jax.trees.canonical import canonical, shape
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, add, call, factors_of, leaf, mul, power, scaled, walk
+from editsr_jax.trees.node import (
+    Node,
+    add,
+    call,
+    factors_of,
+    leaf,
+    mul,
+    power,
+    quotient,
+    scaled,
+    walk,
+)
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
 _ROWS = 224
@@ -37,10 +48,13 @@ _DEPENDENT = 1e-10
 _TRIED = 4
 
 
+_Label = tuple[int, tuple[int, ...]]  # The power of g, and the factors among the atoms.
+
+
 class _Relation(NamedTuple):
     surprise: float  # How much nearer to dependence the last term is than the ones before it.
     terms: np.ndarray
-    labels: list[tuple[bool, tuple[int, ...]]]  # Is it in Q? And its factors among the atoms.
+    labels: list[_Label]
 
 
 def _with_tidy_frequencies(function: Node, table: Table) -> Node:
@@ -89,23 +103,23 @@ def _atoms(parent: Node, table: Table, rng: random.Random) -> tuple[Node, list[N
 
 
 def _find_relation(
-    values: np.ndarray, target: np.ndarray, weight: np.ndarray, lag: int
+    values: np.ndarray, target: np.ndarray, weight: np.ndarray, lag: int, highest: int
 ) -> _Relation:
-    """Q's degree runs `lag` behind P's."""
+    """The target counts as being of degree `lag`, and appears up to the power `highest`."""
 
-    def listed() -> Iterator[tuple[bool, tuple[int, ...]]]:
-        for degree in range(_MAX_DEGREE + 1):
-            for in_q, d in ((False, degree + min(lag, 0)), (True, degree - max(lag, 0))):
-                if d >= 0:
-                    factors = combinations_with_replacement(range(len(values)), d)
-                    yield from ((in_q, monomial) for monomial in factors)
+    def listed() -> Iterator[_Label]:
+        for degree, k in product(range(_MAX_DEGREE + 1), range(highest + 1)):
+            if (left := degree - k * lag + highest * min(lag, 0)) >= 0:
+                factors = combinations_with_replacement(range(len(values)), left)
+                yield from ((k, monomial) for monomial in factors)
 
     labels = list(islice(listed(), max(len(target) * 3 // 4, 3)))
     products: dict[tuple[int, ...], np.ndarray] = {(): weight}
     for _, monomial in sorted(labels, key=lambda label: len(label[1])):
         if monomial not in products:
             products[monomial] = products[monomial[:-1]] * values[monomial[-1]]
-    terms = np.array([-target * products[m] if in_q else products[m] for in_q, m in labels])
+    factors = (1.0, -target, target**2)
+    terms = np.array([factors[k] * products[m] for k, m in labels])
     unit_terms = terms / np.linalg.norm(terms, axis=1, keepdims=True)
     novelty = np.abs(triangular_factor(np.nan_to_num(unit_terms).T).diagonal())
     end = np.append(np.flatnonzero(novelty < _DEPENDENT), len(novelty) - 1)[0] + 1
@@ -114,7 +128,9 @@ def _find_relation(
     return _Relation(float(surprise.max(initial=0)), terms[: last + 1], labels[: last + 1])
 
 
-def _drafts(relation: _Relation, atoms: list[Node], outer: Node, g: Transform) -> Iterator[Node]:
+def _drafts(relation: _Relation, atoms: list[Node], table: Table) -> Iterator[Node]:
+    """Formulas for `g`, from ever fewer of the relation's terms."""
+
     def term(coefficient: float, monomial: tuple[int, ...]) -> Node:
         powers = np.sum([leaf(1.0).powers, *(atoms[k].powers for k in monomial)], axis=0)
         functions = [
@@ -123,21 +139,37 @@ def _drafts(relation: _Relation, atoms: list[Node], outer: Node, g: Transform) -
         return mul(leaf(coefficient, powers.tolist()), *functions)
 
     for kept, coefficients in eliminate(relation.terms[:-1], -relation.terms[-1]):
-        sides: tuple[list[Node], list[Node]] = ([], [])
-        if len(kept) <= MAX_TERMS:
-            for k, coefficient in zip([*kept, -1], [*coefficients.tolist(), 1.0], strict=True):
-                in_q, monomial = relation.labels[k]
-                sides[in_q].append(term(coefficient, monomial))
-        if all(sides):
-            yield mul(outer, g.inverse(mul(add(*sides[0]), power(add(*sides[1]), -1.0))))
+        if len(kept) > MAX_TERMS:
+            continue
+        sides: list[list[Node]] = [[], [], []]
+        for index, coefficient in zip([*kept, -1], [*coefficients.tolist(), 1.0], strict=True):
+            k, monomial = relation.labels[index]
+            sides[k].append(term(coefficient, monomial))
+        C, B, A = sides
+        if C and B and not A:
+            yield mul(add(*C), power(add(*B), -1.0))
+        elif C and B and len(A) == 1:
+            half = [scaled(quotient(b, A[0]), 0.5) for b in B]
+            rest = [scaled(quotient(c, A[0]), -1.0) for c in C]
+            if square := canonical(add(*starmap(mul, product(half, half)), *rest), table.signed):
+                yield from (add(*half, scaled(power(square, 0.5), sign)) for sign in (1.0, -1.0))
+
+
+def _stand_in(table: Table, rng: random.Random) -> Node:
+    """A parent that comes from the table alone, since a poor one from the archive misleads."""
+    choice = rng.random()
+    if choice < 0.35:
+        return power_law(table.X[:_SLOPE_ROWS], table.y[:_SLOPE_ROWS])
+    if choice < 0.7:
+        return leaf(1.0)
+    column = leaf(1.0, rng.choice(np.eye(table.X.shape[1]).tolist()))
+    in_units = scaled(column, float(table.x_scale @ column.powers[: len(table.x_scale)]))
+    return add(leaf(1.0), call(rng.choice((Op.COS, Op.COS, Op.SIN, Op.LOG)), in_units))
 
 
 def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node]:
     X, y = table.X[:_ROWS], table.y[:_ROWS]
-    # A poor parent misleads, so the table alone gets its turns too.
-    (parent,) = rng.choices(
-        [parent, power_law(table.X[:_SLOPE_ROWS], table.y[:_SLOPE_ROWS]), leaf(1.0)], [4, 1, 1]
-    )
+    parent = parent if rng.random() < 0.6 else _stand_in(table, rng)
     outer, atoms = _atoms(parent, table, rng)
     if not atoms:
         return []
@@ -151,8 +183,10 @@ def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node
     for factor, g in options:
         usable = transformed(y, 1 / (np.abs(y) + 0.5), evaluate(factor, X, table.signed), g)
         if usable and len(found) < _TRIED:
-            found.append((_find_relation(values, *usable, rng.choice(_LAGS)), factor, g))
+            found.append((_find_relation(values, *usable, rng.choice(_LAGS), 1), factor, g))
+        if usable and g is TRANSFORMS[0] and rng.random() < 0.4:
+            found.append((_find_relation(values, *usable, rng.choice((1, 1, 2, 3)), 2), factor, g))
     if not found:
         return []
     relation, factor, g = max(found, key=lambda item: item[0].surprise)
-    return list(_drafts(relation, atoms, factor, g))
+    return [mul(factor, g.inverse(draft)) for draft in _drafts(relation, atoms, table)]

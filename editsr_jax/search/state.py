@@ -16,6 +16,7 @@ from editsr_jax.search.table import Table
 from editsr_jax.trees.node import Node, pack
 
 _PATIENCE = 25  # Tasks without a better answer, for each second of `max_time`.
+_RELATIVE_NATS = 2.0  # Errors are taken as absolute unless the data says otherwise.
 _NOISY_ROWS = 512
 _REVIEWED_ROWS = 1024
 
@@ -54,8 +55,8 @@ class SearchState:
         self.num_tasks += 1
         if objective is self.objective:
             self._merge(candidates)
-        if self.leaves_noise and not self.is_exact and self.num_tasks >= self._next_review:
-            self._next_review = 3 * self.num_tasks
+        if not self.is_exact and self.num_tasks >= self._next_review:
+            self._next_review = 2 * self.num_tasks
             self._adapt_to_noise()
 
     @property
@@ -85,21 +86,25 @@ class SearchState:
     def _refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
         return refit(self.engine, objective, self.table.signed, nodes)
 
-    def _likelier_objective(self, num_rows: int) -> Objective:
-        """Absolute or relative errors: whichever describes the best formula's residuals better."""
-
-        def length(objective: Objective) -> float:
+    def _likelier_objective(self, num_rows: int) -> tuple[Objective, Node]:
+        """Absolute or relative errors, whichever describes the best formula's residuals better;
+        and that formula as fitted under them."""
+        options = []
+        for is_relative in (False, True):
+            objective = make_objective(self.table, num_rows, is_relative)
             fits = self._refit(objective, [self.best.node])
-            return min((description_length(fit, objective) for fit in fits), default=math.inf)
-
-        absolute, relative = (make_objective(self.table, num_rows, flag) for flag in (False, True))
-        return relative if length(relative) < length(absolute) - 2 else absolute
+            length = description_length(fits[0], objective) if fits else math.inf
+            node = fits[0].node if fits else self.best.node
+            options.append((length + _RELATIVE_NATS * is_relative, objective, node))
+        return min(options, key=lambda option: option[0])[1:]
 
     def _adapt_to_noise(self) -> None:
         """Once only noise is left, search on more rows, weighted as that noise requires."""
-        old, new = self.objective, self._likelier_objective(_NOISY_ROWS)
-        is_different = (new.is_relative, len(new.weight)) != (old.is_relative, len(old.weight))
-        if is_different and (candidates := self._refit(new, self._finalists(48))):
+        old, (new, node) = self.objective, self._likelier_objective(_NOISY_ROWS)
+        if (new.is_relative, len(new.weight)) == (old.is_relative, len(old.weight)):
+            return
+        is_noise = looks_like_noise(node, self.table, self.neighbours)
+        if is_noise and (candidates := self._refit(new, self._finalists(48))):
             self._restart(new, candidates)
 
     def _finalists(self, num_runners_up: int) -> list[Node]:
@@ -113,7 +118,7 @@ class SearchState:
             objective = make_objective(self.table, _REVIEWED_ROWS, is_relative=True)
             front = pareto_front(self._refit(objective, self._finalists(0)))
         else:
-            objective = self._likelier_objective(_REVIEWED_ROWS)
+            objective, _ = self._likelier_objective(_REVIEWED_ROWS)
             trees = pack(self._finalists(8))
             front = pareto_front(settle(self.engine, objective, self.table.signed, trees))
         if len(self.table.y) > _REVIEWED_ROWS:

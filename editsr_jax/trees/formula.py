@@ -18,7 +18,8 @@ _LARGEST_OFFSET = 100
 
 
 def _number(value: float) -> sympy.Expr:
-    if value % 1 == 0 and abs(value) < 1e6:
+    # A larger whole number is more likely a rounded decimal than exact.
+    if value % 1 == 0 and abs(value) <= 100:
         return sympy.Integer(int(value))
     if tidy := recognize(value, tolerance=1e-15):
         irrational = sympy.sqrt(tidy.radicand) * sympy.pi ** sympy.Rational(tidy.pi_power)

@@ -21,7 +21,7 @@ _IRRATIONALS += [(2, 0.0), (3, 0.0), (1, 0.5), (1, -0.5), (2, 0.5), (2, -0.5)]
 
 
 def recognize(value: float, tolerance: float) -> Tidy | None:
-    if not 1e-4 < abs(value) < 1e4:
+    if not 1e-4 < abs(value) < 100:
         return None
     for radicand, pi_power in _IRRATIONALS:
         unit = float(Tidy(Fraction(1), radicand, pi_power))
