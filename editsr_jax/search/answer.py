@@ -14,6 +14,7 @@ from editsr_jax.search.tidying import surplus_digits, tidy
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
 
+_SPRAWL_PENALTY = 20.0
 _WILD_PENALTY = 30.0  # Nats. A real pole in the data earns far more than this.
 _SIZES_SHOWN_BEYOND = 14  # The chosen size. Larger formulas only fit the noise.
 
@@ -30,14 +31,21 @@ class Answer(NamedTuple):
     chosen: int
 
 
+def _sprawl(size: int, table: Table) -> float:
+    """Nats against a formula that is longer than laws usually are, and rests on few rows."""
+    num_rows, num_columns = table.X.shape
+    return _SPRAWL_PENALTY / num_rows * max(size - 9 - 6 * num_columns, 0) ** 2
+
+
 def full_length(
     candidate: Candidate, objective: Objective, table: Table, neighbours: Neighbours
 ) -> float:
-    """The description length, corrected for outliers and for poles between the rows."""
+    """The description length, corrected for outliers, poles between the rows, and sprawl."""
     nats = description_length(candidate, objective)
     if candidate.loss > EXACT_LOSS:
         nats -= outlier_discount(candidate.node, table, objective.weight)
         nats += 0 if is_tame(candidate.node, table, neighbours) else _WILD_PENALTY
+        nats += _sprawl(candidate.size, table)
     return nats
 
 

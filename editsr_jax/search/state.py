@@ -72,9 +72,8 @@ class SearchState:
                 return True
             # A long series can come within EXACT_LOSS too, but seldom within rounding error.
             is_sure = best.size < 25 or (is_short and best.loss < 1e-4 * EXACT_LOSS)
-            return idle >= (
-                max(best.size // 4, 2 * best.size - 45) if is_sure else max(patience, best.size)
-            )
+            tasks_to_shorten = max(best.size // 4, 2 * best.size - 45)
+            return idle >= max(tasks_to_shorten, 0 if is_sure else patience)
         if not is_short or len(self.table.y) < SCREENED_ROWS:
             # Few rows can hide structure: in a tiny residual that has cost many constants,
             # or in a large one.
