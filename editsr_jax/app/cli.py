@@ -42,10 +42,15 @@ def _fit(options: argparse.Namespace) -> None:
 
     from editsr_jax.app.display import describe_front, live_progress, print_answer
     from editsr_jax.search.run import search
+    from editsr_jax.trees.operators import MAX_VARIABLES
 
     with live_progress(names, is_shown=True) as observer:
         answer = search(X, y, settings, observer, keep_on_interrupt=True)
     front = describe_front(answer, names)
+    if len(names) > MAX_VARIABLES:
+        used = ", ".join(repr(names[j]) for j in answer.equations[0].formula.columns)
+        notes.append(f"Searched only the columns that look most relevant: {used}.")
+        print(notes[-1], file=sys.stderr)
     if options.json:
         chosen = front[answer.chosen]
         summary = {"formula": chosen["equation"], "target": options.target, "rows": len(y)}

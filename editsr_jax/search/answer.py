@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -60,44 +61,45 @@ def to_equation(candidate: Candidate, table: Table, objective: Objective) -> Equ
         return None
     spread = float(np.var(table.y)) if np.ptp(table.y) else 0.0
     r2 = 1 - error / spread if spread else float(error < EXACT_LOSS)
-    formula = Formula(
-        node, tuple(table.columns.tolist()), tuple(table.origin.tolist()), table.signed
-    )
+    columns, origins = tuple(table.columns.tolist()), tuple(table.origin.tolist())
+    formula = Formula(node, columns, origins, table.signed)
     return Equation(formula, candidate.size, math.sqrt(error) * table.y_scale, r2)
 
 
+def choose(
+    candidates: Sequence[Candidate], objective: Objective, table: Table, neighbours: Neighbours
+) -> tuple[Candidate, Equation]:
+    """The candidate with the shortest description, as it will be printed."""
+    lengths = [full_length(candidate, objective, table, neighbours) for candidate in candidates]
+    options: list[tuple[float, Candidate, Equation]] = []
+    for length, candidate in sorted(zip(lengths, candidates, strict=True), key=itemgetter(0)):
+        if any(known <= length for known, _, _ in options):
+            break  # Digits can only add to a length.
+        if equation := to_equation(candidate, table, objective):
+            if candidate.loss > EXACT_LOSS:
+                length += math.log(10) * surplus_digits(equation.formula.node, candidate.loss)
+            options.append((length, candidate, equation))
+    if not options:
+        raise ValueError("the table's numbers are too large to compute with: rescale its columns")
+    return min(options, key=itemgetter(0))[1:]
+
+
 def make_answer(
-    preferred: Sequence[Candidate],
+    best: Candidate,
+    chosen: Equation,
     others: Sequence[Candidate],
     objective: Objective,
     table: Table,
-    neighbours: Neighbours,
 ) -> Answer:
-    """Choose among `preferred`, which were fitted under `objective`, and fill in the front.
-
-    `others` may have been fitted under other weights: the front goes by plain RMSE.
-    """
-    best, chosen, shortest = None, None, math.inf
-    lengths = [(full_length(c, objective, table, neighbours), c) for c in preferred]
-    for length, candidate in sorted(lengths, key=lambda pair: pair[0]):
-        if (length < shortest or chosen is None) and (
-            equation := to_equation(candidate, table, objective)
-        ):
-            if candidate.loss > EXACT_LOSS:
-                length += math.log(10) * surplus_digits(equation.formula.node, candidate.loss)
-            if length < shortest or chosen is None:
-                best, chosen, shortest = candidate, equation, length
-    if best is None or chosen is None:
-        raise ValueError("the table's numbers are too large to compute with: rescale its columns")
-
+    """The chosen equation among those of `others` that have a lower RMSE than all smaller ones."""
+    limit = best.size + (0 if best.loss <= EXACT_LOSS else _SIZES_SHOWN_BEYOND)
     front: list[Equation] = []
-    limit = chosen.size if best.loss <= EXACT_LOSS else chosen.size + _SIZES_SHOWN_BEYOND
-    for candidate in sorted([*others, best], key=lambda c: c.size):
+    for candidate in sorted([*others, best], key=attrgetter("size")):
+        is_determined = math.isfinite(description_length(candidate, objective))
         if candidate is best:
             front.append(chosen)
-        elif candidate.size != chosen.size and candidate.size <= limit:
+        elif is_determined and best.size != candidate.size <= limit:
             equation = to_equation(candidate, table, objective)
-            is_determined = math.isfinite(description_length(candidate, objective))
-            if equation and is_determined and (not front or equation.rmse < 0.99 * front[-1].rmse):
+            if equation and all(equation.rmse < 0.99 * smaller.rmse for smaller in front):
                 front.append(equation)
     return Answer(front, front.index(chosen))

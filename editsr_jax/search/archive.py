@@ -66,13 +66,11 @@ class Archive:
         error falls with every term that is added.
         """
         cost = self._costs()
-        small = np.flatnonzero(
-            self._size[: len(cost)] <= max(max_size, self._size[: len(cost)].min())
-        )
+        sizes = self._size[: len(cost)]
+        small = np.flatnonzero(sizes <= max(max_size, sizes.min()))
         ranked = small[np.argsort(cost[small])[:_RANKED]]
-        slot = ranked[
-            np.argmin((1 + np.arange(len(ranked))) * (self._visits[ranked] + 0.6) ** _FATIGUE)
-        ]
+        fatigue = (self._visits[ranked] + 0.6) ** _FATIGUE
+        slot = ranked[np.argmin((1 + np.arange(len(ranked))) * fatigue)]
         is_first = self._visits[slot] < 1
         self._visits[slot] += effort
         return self.candidates[slot].node, bool(is_first)

@@ -27,6 +27,7 @@ def _most_relevant(X: np.ndarray, y: np.ndarray) -> list[int]:
     z = np.column_stack([_ranks(column) for column in X.T])
     shapes = np.stack([z, (z**2 - 1) / 0.9, np.cos(np.pi * z / 0.87) / 0.71])
     targets = np.column_stack([_ranks(y), _ranks(np.abs(y))])
+    single = z.astype(np.float32)  # Testing every pair is most of the work.
     chosen: list[int] = []
     while len(chosen) < MAX_VARIABLES:
         products = [z[:, i] * z[:, j] for i in chosen for j in chosen if i < j]
@@ -34,7 +35,7 @@ def _most_relevant(X: np.ndarray, y: np.ndarray) -> list[int]:
         residuals = targets - known @ np.linalg.lstsq(known, targets)[0]
         residuals /= residuals.std(axis=0) + 1e-12
         alone = ((shapes.transpose(0, 2, 1) @ residuals) ** 2).max(axis=(0, 2))
-        paired = np.max([((z.T * r) @ z) ** 2 for r in residuals.T], axis=(0, 2))
+        paired = np.abs((single.T * residuals[:, 0].astype(np.float32)) @ single).max(axis=1) ** 2
         # There are many more pairs than columns, so a pair's evidence counts for less.
         scores = np.maximum(alone, paired / 2)
         scores[chosen] = -1

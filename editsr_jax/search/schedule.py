@@ -58,7 +58,7 @@ def schedule(state: SearchState, method: str, rng: random.Random) -> Iterator[Ta
         visit = state.archive.visit
         if state.is_exact and state.best is not simplified:
             simplified = state.best
-            yield partial(tasks.simplify, *common, simplified.node)
+            yield partial(tasks.simplify, context, simplified.node)
         elif kind == "algebra":
             yield partial(tasks.draft_by_algebra, *common, started[kind] - 1)
         elif kind == "decoder":

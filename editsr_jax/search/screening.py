@@ -95,8 +95,8 @@ def screen(
     weight: np.ndarray,
     rng: random.Random,
 ) -> list[Addition]:
-    """The best few additions at a random few sites, best first. Rows of weight 0 are ignored."""
-    columns = _by_row(linearization.columns, len(weight)) * (weight > 0)
+    """The best few additions at a random few sites, best first."""
+    columns = _by_row(linearization.columns, len(weight))
     tangents = columns[: int(linearization.num_constants)]
     tangents = tangents / (np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-300)
     strengths, directions = np.linalg.eigh(tangents @ tangents.T)

@@ -4,7 +4,7 @@ import math
 
 from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.algebra import first_drafts
-from editsr_jax.search.answer import Answer, full_length, make_answer
+from editsr_jax.search.answer import Answer, choose, full_length, make_answer
 from editsr_jax.search.archive import Archive, pareto_front
 from editsr_jax.search.dictionary import SCREENED_ROWS
 from editsr_jax.search.engine import Engine
@@ -15,7 +15,8 @@ from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.table import Table
 from editsr_jax.trees.node import Node, pack
 
-_PATIENCE = 25  # Tasks without a better answer, for each second of `max_time`.
+# Tasks without a better answer, for each second of `max_time`: its size, within these bounds.
+_PATIENCE = (10, 30)
 _RELATIVE_NATS = 2.0  # Errors are taken as absolute unless the data says otherwise.
 _NOISY_ROWS = 512
 _REVIEWED_ROWS = 1024
@@ -65,7 +66,8 @@ class SearchState:
 
     def is_settled(self, max_time: float) -> bool:
         """Is more work unlikely to change the answer?"""
-        idle, best, patience = self.num_tasks - self.improved_at, self.best, _PATIENCE * max_time
+        idle, best = self.num_tasks - self.improved_at, self.best
+        patience = max_time * min(max(best.size, _PATIENCE[0]), _PATIENCE[1])
         is_short = len(self.table.y) >= 6 * best.num_constants
         if self.is_exact:
             if not best.node.children:
@@ -79,7 +81,7 @@ class SearchState:
             # or in a large one.
             if best.loss < 1e-6 and not is_short:
                 return False
-            patience *= 3 if best.loss > 1e-3 else 1
+            patience *= 2 if best.loss > 1e-3 else 1
         return self.leaves_noise and idle >= max(patience, self.improved_at)
 
     def _refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
@@ -123,8 +125,9 @@ class SearchState:
         if len(self.table.y) > _REVIEWED_ROWS:
             objective = make_objective(self.table, MAX_ROWS, objective.is_relative)
             front = pareto_front(self._refit(objective, [c.node for c in front]))
-        unweighted = front
-        if objective.is_relative:
+        best, chosen = choose(front, objective, self.table, self.neighbours)
+        others = [candidate for candidate in front if candidate is not best]
+        if objective.is_relative:  # The front that users see goes by plain RMSE.
             absolute = make_objective(self.table, _REVIEWED_ROWS, is_relative=False)
-            unweighted = pareto_front(self._refit(absolute, [c.node for c in front]))
-        return make_answer(front, unweighted, objective, self.table, self.neighbours)
+            others = pareto_front(self._refit(absolute, [c.node for c in others]))
+        return make_answer(best, chosen, others, objective, self.table)

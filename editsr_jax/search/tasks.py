@@ -36,14 +36,12 @@ class Context(NamedTuple):
 
     @property
     def screening_weight(self) -> np.ndarray:
-        weight = np.zeros(min(len(self.table.y), SCREENED_ROWS))
-        weight[: len(self.objective.weight)] = self.objective.weight[: len(weight)]
-        return weight
+        return self.objective.weight[:SCREENED_ROWS]
 
     def linearize(self, root: Node, loose: bool) -> tuple[Linearization, list[Site]]:
         tree = loosened(pack([root]), loose)
         linearization = self.engine.linearize(Tree(tree.op[0], tree.params[0]), self.objective.rows)
-        return linearization, list_sites(root, linearization, min(len(self.table.y), SCREENED_ROWS))
+        return linearization, list_sites(root, linearization, len(self.screening_weight))
 
     def refine(
         self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE
@@ -113,14 +111,10 @@ def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
 
 
 def repair_by_chain(context: Context, rng: random.Random, nodes: list[Node]) -> list[Candidate]:
-    engine, temperatures = context.engine, np.linspace(0, 1, CHAIN_BATCH)  # The first is greedy.
+    engine, rows = context.engine, context.objective.rows
+    temperatures = np.linspace(0, 1, CHAIN_BATCH)  # The first chain is greedy.
     chain = engine.chain(
-        engine.params,
-        context.encoding,
-        _seed(rng),
-        temperatures,
-        pack(nodes),
-        context.objective.rows,
+        engine.params, context.encoding, _seed(rng), temperatures, pack(nodes), rows
     )
     states = Tree(*(np.concatenate(np.asarray(steps)) for steps in chain.trees))
     return context.refine(join(states, loosened(states)))
@@ -136,19 +130,16 @@ def edit_by_screening(
     simpler = [*removals(root, sites), *(respellings(root, sites) if is_first_visit else ())]
     nodes = [root, *rng.sample(simpler, min(len(simpler), 24 if is_first_visit else 4))]
     num_additions = (FIT_BATCH - len(nodes)) * 2 // 3
-    for index in range(num_additions):
-        addition = additions[
-            index
-            if index < 6 and index < len(additions)
-            else int(len(additions) * rng.random() ** 2)
-        ]
-        nodes.append(moves.with_addition(root, addition, freeable, rng))
+    # The best few additions for certain, and then more with a bias towards the best.
+    picks = [additions[int(len(additions) * rng.random() ** 2)] for _ in range(num_additions)]
+    picks = (additions[:6] + picks)[:num_additions]
+    nodes += [moves.with_addition(root, addition, freeable, rng) for addition in picks]
     nodes += [moves.reshaped(root, sites, freeable, rng) for _ in range(FIT_BATCH - len(nodes))]
     is_loose = [index == 0 or rng.random() < 0.6 for index in range(len(nodes))]
     return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_EDIT_PRESSURES))
 
 
-def simplify(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
+def simplify(context: Context, root: Node) -> list[Candidate]:
     """Look for a smaller spelling of a formula that is already exact."""
     _, sites = context.linearize(root, loose=False)
     smaller = pack(list(removals(root, sites)))
