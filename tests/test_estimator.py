@@ -116,7 +116,7 @@ def test_each_printed_formula_is_what_predict_computes():
     model = fit(X, y, max_time=1)
     front = model.equations_
     assert len(front) > 2 and front["chosen"].sum() == 1
-    assert front["size"].is_monotonic_increasing
+    assert front["complexity"].is_monotonic_increasing
     for index, row in front.iterrows():
         printed = values(sympy.sympify(row["equation"]), X)
         np.testing.assert_allclose(model.predict(X, index), printed, rtol=1e-11)

@@ -40,6 +40,12 @@ def test_a_run_resumes_from_a_checkpoint_to_the_same_weights(tiny_run, tmp_path)
     jax.tree.map(np.testing.assert_array_equal, resumed, whole)
 
 
+def test_a_run_does_not_resume_from_another_config(tiny_run, capsys):
+    with pytest.raises(SystemExit):
+        main(["--config", str(CONFIGS / "tiny.yaml"), "--out", str(tiny_run[0]), "--steps", "7"])
+    assert "another config" in capsys.readouterr().err
+
+
 def test_the_shipped_weights_have_the_small_config():
     assert load_weights()[0] == read_config(CONFIGS / "small.yaml").network
 

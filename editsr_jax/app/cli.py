@@ -54,7 +54,7 @@ def _fit(options: argparse.Namespace) -> None:
     if options.json:
         chosen = front[answer.chosen]
         summary = {"formula": chosen["equation"], "target": options.target, "rows": len(y)}
-        summary |= {key: chosen[key] for key in ("size", "rmse", "r2")}
+        summary |= {key: chosen[key] for key in ("complexity", "loss", "rmse", "r2")}
         print(json.dumps(summary | {"equations": front, "notes": notes}, indent=2))
     else:
         print_answer(front, options.target)

@@ -21,9 +21,11 @@ def formula_text(equation: Equation, names: Sequence[str]) -> str:
 
 
 def describe_front(answer: Answer, names: Sequence[str]) -> list[dict[str, Any]]:
+    """One record for each equation. `complexity`, `loss` and `equation` are PySR's names."""
     return [
         {
-            "size": equation.size,
+            "complexity": equation.size,
+            "loss": equation.rmse * equation.rmse,
             "rmse": equation.rmse,
             "r2": equation.r2,
             "equation": formula_text(equation, names),
@@ -51,7 +53,7 @@ def live_progress(names: Sequence[str], is_shown: bool) -> Iterator[Observer]:
         task = bar.add_task("Searching", total=None)
 
         def show(equation: Equation) -> None:
-            bar.update(task, description=f"R² {equation.r2:.6f}  {formula_text(equation, names)}")
+            bar.update(task, description=f"R² {equation.r2:z.6f}  {formula_text(equation, names)}")
 
         yield Observer(lambda: console.print(COMPILING, soft_wrap=True), show if is_live else None)
 
@@ -60,7 +62,7 @@ def print_answer(front: list[dict[str, Any]], target: str) -> None:
     numbers = (Column(title, justify="right", no_wrap=True) for title in ("", "size", "RMSE", "R²"))
     table = Table(*numbers, Column("formula", overflow="fold"), box=None, pad_edge=False)
     for row in front:
-        cells = (">" * row["chosen"], row["size"], f"{row['rmse']:.3g}", f"{row['r2']:.6f}")
+        cells = (">" * row["chosen"], row["complexity"], f"{row['rmse']:.3g}", f"{row['r2']:z.6f}")
         table.add_row(
             *map(str, cells), Text(row["equation"]), style="bold" if row["chosen"] else ""
         )

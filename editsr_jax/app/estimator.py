@@ -39,8 +39,8 @@ class EditSRRegressor(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     equations_ : DataFrame
-        The front of error against size, smallest first: `size`, `rmse`, `r2`, `equation` (text)
-        and `chosen`.
+        The front of error against size, smallest first: `complexity` (the size), `loss` (the mean
+        squared error), `rmse`, `r2`, `equation` (text) and `chosen`.
     """
 
     def __init__(

@@ -51,7 +51,8 @@ def _length(node: Node) -> int:
 
 def _pack_tightly(nodes: Sequence[Node]) -> Tree:
     """Pad to one of a few lengths: most formulas are short, and padding costs as much as nodes."""
-    return pack(nodes, -(-max(map(_length, nodes)) // _LENGTH_STEP) * _LENGTH_STEP)
+    trees = pack(nodes, -(-max(map(_length, nodes)) // _LENGTH_STEP) * _LENGTH_STEP)
+    return Tree(trees.op, trees.params.clip(-1e30, 1e30))  # Training is in float32.
 
 
 def _features(samples: Sequence[Sample]) -> Features:

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from editsr_jax.networks.model import Networks, Params, build, save_weights
 from editsr_jax.training.batches import STATES_PER_TABLE, draft_batches, repair_batches
-from editsr_jax.training.config import StageConfig, TrainConfig
+from editsr_jax.training.config import StageConfig, TrainConfig, claim_folder
 from editsr_jax.training.losses import Losses, first_layer_losses, rectifier_losses
 
 logger = logging.getLogger(__name__)
@@ -111,14 +111,14 @@ def _mean(records: list[Any]) -> dict[str, float]:
 
 
 def run_stage(
-    stage: Stage, params: Params, config: TrainConfig, folder: Path, max_steps: int | None
+    stage: Stage, params: Params, config: TrainConfig, folder: Path
 ) -> tuple[Params, History]:
     """Train from the stage's latest checkpoint, if it has one."""
     optimizer = make_optimizer(stage.config)
     take_step = make_step(stage, params, optimizer)
     trained = {name: params[name] for name in stage.trained}
     state = {"params": trained, "optimizer": optimizer.init(trained)}
-    last_step = min(stage.config.steps, max_steps or stage.config.steps)
+    last_step = stage.config.steps
     history: History = []
     options = ocp.CheckpointManagerOptions(max_to_keep=2)
     with ocp.CheckpointManager(folder.resolve() / stage.name, options=options) as checkpoints:
@@ -143,8 +143,9 @@ def run_stage(
     return params | state["params"], history
 
 
-def train(config: TrainConfig, folder: Path, max_steps: int | None = None) -> History:
-    """Run both stages and write `weights.msgpack` in `folder`. `max_steps` caps each stage."""
+def train(config: TrainConfig, folder: Path) -> History:
+    """Run both stages and write `weights.msgpack` in `folder`."""
+    claim_folder(folder, config)
     networks = build(config.network)
     first_layer = Stage(
         "first_layer",
@@ -163,8 +164,8 @@ def train(config: TrainConfig, folder: Path, max_steps: int | None = None) -> Hi
     params = initial_params(networks, config.seed)
     logger.info("%s parameters", f"{sum(x.size for x in jax.tree.leaves(params)):,}")
     with threadpool_limits(1):  # The tables are too small for threaded linear algebra.
-        params, drafting = run_stage(first_layer, params, config, folder, max_steps)
+        params, drafting = run_stage(first_layer, params, config, folder)
         params = inherit_from_decoder(params)
-        params, repairing = run_stage(rectifier, params, config, folder, max_steps)
+        params, repairing = run_stage(rectifier, params, config, folder)
     save_weights(folder / "weights.msgpack", config.network, params)
     return drafting + repairing
