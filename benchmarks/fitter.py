@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees
+from editsr_jax.fitting.kernel import COMPILER_OPTIONS
 from editsr_jax.fitting.least_squares import Budget
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.trees.interpret import evaluate
@@ -41,7 +42,7 @@ def main() -> None:
         rows = jax.device_put(to_rows(X, y, np.ones(128)))
         arguments = (pack(nodes), np.full(BATCH, NO_SNAPPING), rows, Budget(ITERATIONS, 0.0))
         began = time.perf_counter()
-        fit = jax.jit(fit_trees).lower(*arguments).compile()
+        fit = jax.jit(fit_trees).lower(*arguments).compile(COMPILER_OPTIONS)
         print(f"compiled in {time.perf_counter() - began:.2f} s")
         began, iterations = time.perf_counter(), 0
         while (elapsed := time.perf_counter() - began) < SECONDS:

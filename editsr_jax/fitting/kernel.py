@@ -1,12 +1,15 @@
 """The hint that makes XLA compile a whole CPU loop as one function."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 Result = TypeVar("Result")
+
+# For `compile`. XLA otherwise stops at 256 bits, even where the processor has more.
+COMPILER_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
 
 def one_kernel(function: Callable[..., Result]) -> Callable[..., Result]:

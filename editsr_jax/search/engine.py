@@ -21,6 +21,7 @@ import platformdirs
 from jax.experimental import serialize_executable
 
 from editsr_jax.files import write_atomically
+from editsr_jax.fitting.kernel import COMPILER_OPTIONS
 from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, Params, load_weights
 from editsr_jax.search.programs import programs
@@ -61,7 +62,7 @@ def cache_file(config: NetworkConfig) -> Path:
 def _compile(config: NetworkConfig, params: Params) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
         jobs = {
-            name: pool.submit(jax.jit(function).lower(*arguments).compile)
+            name: pool.submit(jax.jit(function).lower(*arguments).compile, COMPILER_OPTIONS)
             for name, (function, arguments) in programs(config, params).items()
         }
     return {name: job.result() for name, job in jobs.items()}
