@@ -1,3 +1,3 @@
-from editsr_jax.app.cli import main
+from editsr_jax.app.cli import run_process
 
-raise SystemExit(main())
+raise SystemExit(run_process())

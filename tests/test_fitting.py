@@ -9,6 +9,7 @@ from strategies import COLUMNS, SIGNED, formulas, pack_one, table
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_each, fit_trees, linearize
 from editsr_jax.fitting.least_squares import Budget
 from editsr_jax.fitting.rows import to_rows
+from editsr_jax.fitting.waves import fast_numpy
 from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import add, as_binary, call, leaf, mul, pack, power, unpack
 from editsr_jax.trees.operators import Op, is_simple
@@ -63,6 +64,13 @@ def test_values_and_gradients_agree_with_sympy(node):
     assert result.num_constants == len(unknowns)
     actual = [result.value[0, 0], *result.columns[0, : len(unknowns)]]
     np.testing.assert_allclose(actual, np.broadcast_arrays(*expected, values)[:-1], 1e-6, 1e-9)
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_the_fast_waves_are_exact_to_rounding(name):
+    angles = np.outer(10.0 ** np.arange(-3, 8), np.linspace(-7, 7, 1001))
+    fast = jax.jit(getattr(fast_numpy, name))(angles)
+    np.testing.assert_allclose(fast, getattr(np, name)(angles), rtol=0, atol=1e-15)
 
 
 def test_a_noisy_fit_over_several_blocks_agrees_with_scipy():

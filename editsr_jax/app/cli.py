@@ -1,6 +1,7 @@
 """The `editsr` command. Heavy modules are imported only once they are needed."""
 
 import argparse
+import gc
 import json
 import sys
 from pathlib import Path
@@ -70,3 +71,12 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def run_process() -> int:
+    """`main`, for a process that does nothing else."""
+    # Collecting among the objects of the imported libraries, most of all at exit, costs a second.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status

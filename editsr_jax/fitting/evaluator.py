@@ -16,6 +16,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from editsr_jax.fitting.rows import Rows
+from editsr_jax.fitting.waves import fast_numpy
 from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, OPERATORS, Op
 from editsr_jax.trees.padded import Tree, num_nodes
 
@@ -85,8 +86,8 @@ def _with_slopes(op: Op) -> Callable[[Values, Values, Array], tuple[Values, Valu
         if operator.arity == 1:
             b = jnp.full_like(a, params[0])
         one = jnp.ones_like(a)
-        value, by_a = jax.jvp(lambda a: operator.apply(jnp, a, b), (a,), (one,))
-        _, by_b = jax.jvp(lambda b: operator.apply(jnp, a, b), (b,), (one,))
+        value, by_a = jax.jvp(lambda a: operator.apply(fast_numpy, a, b), (a,), (one,))
+        _, by_b = jax.jvp(lambda b: operator.apply(fast_numpy, a, b), (b,), (one,))
         return value, by_a, by_b
 
     return branch

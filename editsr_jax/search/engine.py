@@ -70,11 +70,16 @@ def _compile(config: NetworkConfig, params: Params) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any] | None:
     cpu = jax.devices("cpu")[:1]
+
+    def load(parts: tuple) -> Any:
+        code, inputs, outputs = parts
+        with on_cpu_in_float64():
+            return serialize_executable.deserialize_and_load(code, inputs, outputs, "cpu", cpu)
+
     try:
-        return {
-            name: serialize_executable.deserialize_and_load(code, inputs, outputs, "cpu", cpu)
-            for name, (code, inputs, outputs) in pickle.loads(path.read_bytes()).items()
-        }
+        saved = pickle.loads(path.read_bytes())
+        with ThreadPoolExecutor() as pool:
+            return dict(zip(saved, pool.map(load, saved.values()), strict=True))
     except Exception:  # Missing or damaged, the remedy is the same: compile again.
         return None
 
