@@ -92,8 +92,9 @@ class EditSRRegressor(RegressorMixin, BaseEstimator):
         return self._equation(index).formula.sympy(self._names())
 
     def latex(self, index: int | None = None) -> str:
-        names = {symbol: _latex_name(symbol.name) for symbol in self.sympy(index).free_symbols}
-        return sympy.latex(self.sympy(index), symbol_names=names)
+        formula = self.sympy(index)
+        names = {symbol: _latex_name(symbol.name) for symbol in formula.free_symbols}
+        return sympy.latex(formula, symbol_names=names)
 
     @property
     def equations_(self) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from jaxtyping import Array
 from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.search.dictionary import Dictionary
 from editsr_jax.trees.node import Node, Path, call, power, walk
-from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op
+from editsr_jax.trees.operators import FUNCTIONS, OPERATORS, POWERS, Op
 
 _SITES_PER_VISIT = 5
 _TERMS_PER_SITE = 4
@@ -37,7 +37,7 @@ class Addition(NamedTuple):
     the node's reciprocal and to its square.
     """
 
-    gain: float  # The share of the loss that it is predicted to remove.
+    gain: float  # The predicted fall in log loss, discounted for the size of the term.
     site: Site
     order: int
     term: Node
@@ -83,8 +83,8 @@ def _echoes(sites: list[Site]) -> list[tuple[Node, np.ndarray]]:
         if site.node.op != Op.MUL or (site.parent and site.parent.op != Op.ADD):
             echoes += [(power(site.node, q), site.value**q) for q in (1.0, 2.0, -1.0, 0.5)]
         if site.parent and site.parent.op in FUNCTIONS:
-            functions = {Op.SIN: np.sin, Op.COS: np.cos, Op.EXP: np.exp}
-            echoes += [(call(op, site.node), f(site.value)) for op, f in functions.items()]
+            for op in (Op.SIN, Op.COS, Op.EXP):
+                echoes.append((call(op, site.node), OPERATORS[op].apply(np, site.value, None)))
     return [(node, values) for node, values in echoes if np.abs(values).max() < 1e100]
 
 

@@ -118,7 +118,6 @@ def run_stage(
     take_step = make_step(stage, params, optimizer)
     trained = {name: params[name] for name in stage.trained}
     state = {"params": trained, "optimizer": optimizer.init(trained)}
-    last_step = stage.config.steps
     history: History = []
     options = ocp.CheckpointManagerOptions(max_to_keep=2)
     with ocp.CheckpointManager(folder.resolve() / stage.name, options=options) as checkpoints:
@@ -127,18 +126,18 @@ def run_stage(
             state = checkpoints.restore(done, args=ocp.args.StandardRestore(state))
             logger.info("%s: resuming after step %d", stage.name, done)
         recent, began = [], time.perf_counter()
-        for step in range(done + 1, last_step + 1):
+        for step in range(done + 1, stage.config.steps + 1):
             state, losses = take_step(state, f"{config.seed}/{stage.name}/{step}")
             if not math.isfinite(sum(losses.values())):
                 raise FloatingPointError(f"{stage.name}: the loss is not finite at step {step}")
             recent.append(losses)
-            if step % config.log_every == 0 or step == last_step:
+            if step % config.log_every == 0 or step == stage.config.steps:
                 history.append(_mean(recent))
                 seconds = (time.perf_counter() - began) / len(recent)
                 shown = ", ".join(f"{name} {loss:.3f}" for name, loss in history[-1].items())
                 logger.info("%s step %d: %s; %.2f s a step", stage.name, step, shown, seconds)
                 recent, began = [], time.perf_counter()
-            if step % config.checkpoint_every == 0 or step == last_step:
+            if step % config.checkpoint_every == 0 or step == stage.config.steps:
                 checkpoints.save(step, args=ocp.args.StandardSave(state))
     return params | state["params"], history
 
