@@ -68,8 +68,21 @@ def test_the_chain_is_one_while_loop_that_stops_at_its_limit():
     assert chain.num_edits == 1 and chain.loss.min() > 1e-3
 
 
+def test_each_tree_goes_on_from_the_best_of_its_branches():
+    def edit_in_turn(key, tags, site, action, mask_fn):
+        terms = [leaf(1.0, [0, -3]), leaf(1.0, [0, 0, 1]), leaf(1.0, [0, 0, 2])] * 2
+        return pack([add(SELF, term) for term in terms], MAX_PATCH)
+
+    trees = pack([mul(leaf(1.0, [1]), call(Op.EXP, leaf(-1.0, [0, 1]))), leaf(1.0, [1, -1])])
+    scripted = {"tag_fn": tag, "edit_fn": edit_in_turn, "fit_fn": fit, "exact_loss": -1.0}
+    chain = jax.device_get(rectify(jax.random.key(0), trees, jnp.zeros(6), **scripted, max_edits=2))
+    assert chain.loss[0].argmin() == 1 and chain.loss[0, 3:].argmin() == 1
+    for op, params in zip(chain.trees.op[1], chain.trees.params[1], strict=True):
+        assert unpack(op, params).children[0].children[1].powers[:3] == (0, 0, 1)
+
+
 def test_neither_keep_nor_a_masked_edit_is_chosen():
     logits = jnp.array([[[9.0, 0, 0, 0, 0], [0, 2, 8, 0, 0]]])
     allowed = jnp.ones_like(logits, bool).at[0, 1, Action.DELETE].set(False)
-    site, action = choose_edits(jax.random.key(0), logits, allowed, jnp.zeros(1))
+    site, action = choose_edits(logits, allowed)
     assert (site[0], action[0]) == (1, Action.REPLACE)

@@ -48,6 +48,12 @@ def unordered(node):
     return node.op, node.powers, node.value if node.op == Op.POWER else 0, tuple(sorted(children))
 
 
+def with_simple_exponents(node):
+    children = tuple(map(with_simple_exponents, node.children))
+    value, *powers = (round(number * 12) / 12 for number in (node.value, *node.powers))
+    return node._replace(children=children, value=value, powers=tuple(powers))
+
+
 @given(formulas())
 def test_subtree_end_agrees_with_recursion(node):
     ops = pack_one(node).op
@@ -80,6 +86,7 @@ def test_any_masked_edits_leave_the_valid_tree_that_recursion_gives(capacity, no
 @settings(max_examples=150)
 @given(formulas(14), formulas(14))
 def test_alignment_reaches_the_target_by_edits_that_the_masks_allow(state, target):
+    state, target = with_simple_exponents(state), with_simple_exponents(target)
     tree, rng = pack_one(state, 64), np.random.default_rng(0)
     for _ in range(40):
         edits = align(unpack(*map(np.asarray, tree)), target)
@@ -100,6 +107,8 @@ def test_alignment_reaches_the_target_by_edits_that_the_masks_allow(state, targe
     [
         (add(a, add(b, c)), add(c, b, a), []),
         (call(Op.SIN, a), call(Op.COS, a), [(0, Action.REPLACE, call(Op.COS, LEFT))]),
+        (leaf(1.0, [0.93]), a, []),  # The fitter will move it.
+        (leaf(1.0, [-0.93]), a, [(0, Action.REPLACE, a)]),
         (add(a, b), b, [(0, Action.DELETE, RIGHT)]),
         (mul(a, b), call(Op.LOG, mul(b, a)), [(0, Action.INSERT, call(Op.LOG, SELF))]),
         (add(a, b), add(b, c, a), [(0, Action.INSERT, add(SELF, c))]),

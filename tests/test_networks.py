@@ -7,7 +7,7 @@ import pytest
 from strategies import assert_valid, table
 
 from editsr_jax.networks.decoder import MAX_DRAFT, sample_drafts
-from editsr_jax.networks.features import describe
+from editsr_jax.networks.features import describe, stack_features
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, build, load_weights, save_weights
 from editsr_jax.trees.grammar import draft_mask
 from editsr_jax.trees.operators import Op
@@ -23,9 +23,9 @@ def model():
     return build(config), params
 
 
-def encode(model, X, y):
+def encode(model, X, y, stand_in=None, num_columns=10):
     networks, params = model
-    features = jax.tree.map(lambda x: x[None], describe(X, y))
+    features = stack_features([describe(X, y, stand_in)], num_columns)
     return jax.jit(networks.encoder.apply)({"params": params["encoder"]}, features)
 
 
@@ -42,6 +42,17 @@ def test_the_encoding_ignores_units_and_row_order_and_follows_column_order(model
     changed = encode(model, (X * [1e20, 3, 1e-9])[rows][:, [2, 0, 1]], 1e7 * y[rows]).tokens[0]
     np.testing.assert_allclose(changed[np.array([0, 2, 3, 1])], original[:4], atol=2e-3)
     assert not np.allclose(original[1], original[2], atol=0.1)
+
+
+def test_the_encoding_ignores_padding_and_a_stand_in_s_units(model):
+    def law(X):
+        return X[:, 0] / (1 + X[:, 1] ** 2)
+
+    original, scale = encode(model, X, Y, law), np.array([1e9, 1e-5, 3])
+    changed = encode(model, X * scale, 1e4 * Y, lambda X: 1e4 * law(X / scale), num_columns=4)
+    np.testing.assert_array_equal(changed.visible, original.visible)
+    seen = original.visible
+    np.testing.assert_allclose(changed.tokens[seen], original.tokens[seen], atol=0.05)
 
 
 def test_even_wild_drafts_are_valid_trees_over_the_table_s_columns(model):

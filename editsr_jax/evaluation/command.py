@@ -1,62 +1,23 @@
-"""The command line of `evaluate.py`: run a suite, keep the results, and sum them up."""
+"""The command line of `evaluate.py`: run a suite or the ablation, and sum up the results."""
 
 import argparse
 import statistics
-import time
-import zlib
+from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from rich.console import Console
 from rich.progress import track
 
 from editsr_jax.app.cli import add_search_options, search_settings
+from editsr_jax.evaluation import ablation
+from editsr_jax.evaluation.generated import generated_suite
 from editsr_jax.evaluation.problems import SUITES, Problem, pose, read_suite
-from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
-from editsr_jax.files import write_atomically
+from editsr_jax.evaluation.scoring import length
+from editsr_jax.evaluation.trials import Result, Trial, run_trials
 from editsr_jax.search.engine import load_engine
-from editsr_jax.search.run import search
-from editsr_jax.search.settings import Settings
 
 _MAX_ROWS = 1000
-_CLEAN_ROWS = 400
-
-
-class Trial(msgspec.Struct, frozen=True):
-    """Everything that a result depends on, besides the code. A finished one is not run again."""
-
-    name: str
-    law: str
-    settings: Settings
-    noise: float
-    distractors: int
-    rows: int
-
-
-class Result(msgspec.Struct):
-    trial: Trial
-    answer: str
-    recovered: bool
-    r2: float
-    size: int
-    seconds: float
-
-
-def run_trial(problem: Problem, trial: Trial) -> Result:
-    rng = np.random.default_rng([trial.settings.seed, zlib.crc32(problem.name.encode())])
-    task = pose(problem, trial.distractors, rng)
-    X, y = task.draw(trial.rows, rng)
-    y = y + rng.normal(0, trial.noise * np.sqrt(np.mean(y**2)), len(y))
-    began = time.perf_counter()
-    found = search(X, y, trial.settings)
-    formula = found.equations[found.chosen].formula
-    answer = formula.sympy([f"x{j}" for j in range(X.shape[1])])
-    seconds = time.perf_counter() - began
-    clean = task.draw(_CLEAN_ROWS, rng)
-    recovered = is_recovered(answer, task.law, *clean)
-    shown = str(formula.sympy([variable.name for variable in task.variables]))
-    return Result(trial, shown, recovered, r_squared(answer, *clean), length(answer), seconds)
 
 
 def summarize(results: list[Result]) -> str:
@@ -79,66 +40,88 @@ def _describe(result: Result) -> str:
     )
 
 
-def _read_results(path: Path | None) -> dict[Trial, Result]:
-    if path is None or not path.exists():
-        return {}
-    try:
-        results = msgspec.json.Decoder(Result).decode_lines(path.read_bytes())
-    except msgspec.MsgspecError as error:
-        raise ValueError(
-            f"{path} is not a file of results ({error}): choose another --out"
-        ) from error
-    return {result.trial: result for result in results}
-
-
-def _evaluate(options: argparse.Namespace) -> None:
-    problems = read_suite(options.suite)
-    problems = [p for p in problems if not options.only or p.name in options.only][:: options.every]
-    if not problems:
-        raise ValueError(f"no problem of {options.suite} is selected")
-    if options.noise < 0 or options.distractors < 0:
-        raise ValueError("--noise and --distractors must not be negative")
-    trials = [
-        (
-            problem,
-            Trial(
-                problem.name,
-                problem.formula,
-                search_settings(options, seed),
-                options.noise,
-                options.distractors,
-                options.rows or min(problem.points, _MAX_ROWS),
-            ),
-        )
-        for seed in options.seeds
+def _trials(
+    options: argparse.Namespace, suite: str, runs: list[tuple[str, int]]
+) -> dict[Trial, Problem]:
+    """Each problem under each method and seed in turn, so that they share the machine's moods."""
+    problems = generated_suite() if suite == "generated" else read_suite(suite)
+    problems = [p for p in problems if not options.only or p.name in options.only]
+    if not (problems := problems[options.first :: options.every]):
+        raise ValueError(f"no problem of {suite} is selected")
+    return {
+        Trial(
+            problem.name,
+            problem.formula,
+            replace(search_settings(options, seed), method=method),
+            options.noise,
+            options.distractors,
+            options.rows or min(problem.points, _MAX_ROWS),
+        ): problem
         for problem in problems
-    ]
-    results, console = _read_results(options.out), Console(markup=False, highlight=False)
-    if options.out:
-        options.out.parent.mkdir(parents=True, exist_ok=True)
-    load_engine(options.weights, lambda: console.print("Compiling."))
-    for problem, trial in track(trials, options.suite, console=console, transient=True):
-        if trial not in results:
-            results[trial] = run_trial(problem, trial)
-            if options.out:
-                write_atomically(options.out, msgspec.json.Encoder().encode_lines(results.values()))
-        console.print(_describe(results[trial]), soft_wrap=True)
-    console.print(f"{options.suite}: {summarize([results[t] for _, t in trials])}", soft_wrap=True)
+        for method, seed in runs
+    }
 
 
-def main(arguments: list[str] | None = None) -> None:
+def _run_suite(options: argparse.Namespace, console: Console) -> None:
+    trials = _trials(options, options.suite, [(options.method, seed) for seed in options.seeds])
+    running, results = run_trials(trials, options.out, options.processes), []
+    for result in track(running, options.suite, len(trials), console=console, transient=True):
+        console.print(_describe(result), soft_wrap=True)
+        results.append(result)
+    console.print(f"{options.suite}: {summarize(results)}", soft_wrap=True)
+
+
+def _run_ablation(options: argparse.Namespace, console: Console) -> None:
+    outcomes = []
+    for suite, methods in ablation.PLAN.items():
+        trials = _trials(options, suite, [(m, seed) for m in methods for seed in methods[m]])
+        running = run_trials(trials, options.out, options.processes)
+        results = {r.trial: r for r in track(running, suite, len(trials), console=console)}
+        for trial, problem in trials.items():
+            law, result = pose(problem, 0, np.random.default_rng(0)).law, results[trial]
+            facts = trial.settings.method, length(law), result.seconds, result.recovered
+            outcomes.append(ablation.Outcome(suite, *facts))
+    console.print(ablation.tabulate(outcomes, options.max_time))
+    ablation.plot(outcomes, options.ablation)
+    console.print(f"Wrote {options.ablation}")
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description="Score EditSR on a suite of known laws.")
-    add = parser.add_argument
-    add("--suite", required=True, help=f"{', '.join(SUITES)}, or a .jsonl file")
+    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add("--suite", help=f"{', '.join(SUITES)}, generated, or a .jsonl file")
+    add("--ablation", type=Path, metavar="PLOT", help="compare the methods; draw a .png or .svg")
     add_search_options(parser)
+    add = parser.add_argument
     add("--noise", type=float, default=0.0, help="Gaussian, as a share of the target's RMS")
     add("--distractors", type=int, default=0, help="how many irrelevant columns to add")
     add("--rows", type=int, help=f"default: the problem's own number, at most {_MAX_ROWS}")
     add("--seeds", type=int, nargs="+", default=[0], help="run each problem with each of these")
     add("--only", nargs="+", metavar="NAME", help="run only these problems")
     add("--every", type=int, default=1, metavar="N", help="run every N-th problem")
+    add("--first", type=int, default=0, metavar="K", help="start at this problem, counting from 0")
+    add("--processes", type=int, default=1, help="run this many problems at once")
     add("--out", type=Path, help="JSON lines; trials that the file already holds are not run again")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser, console = _parser(), Console(markup=False, highlight=False)
+    options = parser.parse_args(arguments)
+    for name, least in {
+        "noise": 0,
+        "distractors": 0,
+        "first": 0,
+        "every": 1,
+        "processes": 1,
+    }.items():
+        if getattr(options, name) < least:
+            parser.error(f"--{name} must be at least {least}")
+    for name in ("method", "seeds", "only") if options.ablation else ():
+        if getattr(options, name) != parser.get_default(name):
+            parser.error(f"--ablation chooses its own trials: leave out --{name}")
     try:
-        _evaluate(parser.parse_args(arguments))
+        load_engine(options.weights, lambda: console.print("Compiling."))
+        (_run_ablation if options.ablation else _run_suite)(options, console)
     except (ValueError, OSError) as error:
         parser.exit(1, f"error: {error}\n")

@@ -69,8 +69,7 @@ class Linearization(NamedTuple):
     num_constants: Int[Array, ""]
 
 
-@one_kernel
-def linearize(tree: Tree, rows: Rows) -> Linearization:
+def linearize_tree(tree: Tree, rows: Rows) -> Linearization:
     links = link(tree)
     free = unknowns(tree, links)
 
@@ -82,3 +81,6 @@ def linearize(tree: Tree, rows: Rows) -> Linearization:
 
     value, adjoint, columns = lax.map(one_block, lax.iota(jnp.int32, LINEARIZED_BLOCKS))
     return Linearization(value, adjoint, columns, free.size)
+
+
+linearize = one_kernel(linearize_tree)

@@ -13,8 +13,9 @@ from editsr_jax.trees.padded import Tree
 MAX_DRAFT = 22  # The rest of the padding is room for edits.
 
 
-def _prompt(encoding: Encoding) -> Prompt:
-    return Prompt(encoding.tokens[:, :1], encoding)
+def _prompt(encoding: Encoding, drafts_per_table: int = 1) -> Prompt:
+    slots = encoding.slots.repeat(drafts_per_table, axis=0)
+    return Prompt(slots[:, :1], slots, encoding)
 
 
 class Decoder(Writer):
@@ -31,5 +32,5 @@ def sample_drafts(
 ) -> Tree:
     """One valid tree of at most MAX_DRAFT nodes for each temperature, all for one table."""
     mask_fn = jax.vmap(lambda written: draft_mask(written, MAX_DRAFT))
-    prompt = _prompt(encoding.repeated(len(temperature)))
+    prompt = _prompt(encoding, len(temperature))
     return write(decoder, params, key, prompt, mask_fn, MAX_DRAFT, temperature)

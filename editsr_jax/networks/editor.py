@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from editsr_jax.networks.layers import embedding_init
+from editsr_jax.networks.layers import Sense, embedding_init
 from editsr_jax.networks.tagger import Tags
 from editsr_jax.networks.writer import Logits, MaskFn, Prompt, Writer, write
 from editsr_jax.trees.edits import MAX_PATCH, Action
@@ -19,11 +19,15 @@ class Editor(Writer):
     def setup(self) -> None:
         super().setup()
         self.action = nn.Embed(len(Action), self.config.width, embedding_init=embedding_init)
+        self.read_cells = Sense(self.config.width, self.config.width)
 
     def prompt(self, tags: Tags, site: Choices, action: Choices) -> Prompt:
+        """Each tree may have several edits, next to each other."""
+        tree = jnp.arange(len(site)) // (len(site) // len(tags.logits))
         nodes = tags.memory.tokens[:, -tags.logits.shape[1] :]
-        start = nodes[jnp.arange(len(site)), site] + self.action(action)
-        return Prompt(start[:, None], tags.memory)
+        start = nodes[tree, site] + self.action(action)
+        lacking = jnp.pad(self.read_cells(tags.cells[tree, site]), ((0, 0), (1, 0), (0, 0)))
+        return Prompt(start[:, None], tags.memory.slots[tree] + lacking, tags.memory)
 
     def __call__(self, tags: Tags, site: Choices, action: Choices, patch: Tree) -> Logits:
         return self.score(self.prompt(tags, site, action), patch)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float
 
 from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.features import Features
-from editsr_jax.networks.layers import Block, Tokens, embedding_init, hide
+from editsr_jax.networks.layers import Block, Sense, Tokens, embedding_init, hide
 from editsr_jax.trees.padded import NUM_SLOTS
 
 _POOLING_SEEDS = 8
@@ -50,9 +50,13 @@ class Encoder(nn.Module):
         attention = nn.softmax(nn.Dense(_POOLING_SEEDS)(cells), axis=2)
         pooled = jnp.einsum("bcrs,bcrw->bcsw", attention, cells).reshape(*cells.shape[:2], -1)
 
-        pairs = nn.relu(nn.Dense(cell_width // 2)(features.pairs))
+        sliced = Sense(cell_width, cell_width, name="sliced_pairs")(features.sliced_pairs)
+        for_pairs, for_columns = jnp.split(sliced, 2, axis=-1)
+        pairs = nn.relu(nn.Dense(cell_width // 2)(features.pairs) + for_pairs)
         own = nn.relu(nn.Dense(width)(features.columns))
         columns = nn.Dense(width)(jnp.concatenate([pooled, own, over_columns(pairs)[:, 0]], -1))
+        curves = jnp.concatenate([features.sliced_columns, over_columns(for_columns)[:, 0]], -1)
+        columns += Sense(2 * width, width, name="sliced_columns")(curves)
 
         seeds = self.param("seeds", embedding_init, (1, 1 + _SPARE_TOKENS, width), jnp.float32)
         table = seeds + over_columns(columns)
@@ -64,4 +68,12 @@ class Encoder(nn.Module):
             bias = jnp.pad(bias, ((0, 0), (0, 0), around, around)) + hide(visible)[:, None, None]
             block = Block(self.config)
             x = block(x, block.keys_values(x), bias)
-        return Encoding(nn.RMSNorm()(x), visible)
+
+        def with_every_slot(tokens: Array) -> Array:
+            used, spare = jnp.split(tokens, [-_SPARE_TOKENS % tokens.shape[1]], axis=1)
+            unused = jnp.zeros_like(
+                used, shape=(len(x), NUM_SLOTS - used.shape[1], *used.shape[2:])
+            )
+            return jnp.concatenate([used, unused, spare], axis=1)
+
+        return Encoding(with_every_slot(nn.RMSNorm()(x)), with_every_slot(visible))

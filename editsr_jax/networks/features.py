@@ -3,12 +3,14 @@
 They do not depend on the units, and they follow any reordering of the columns.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 
 from editsr_jax.fitting.rows import typical_magnitude
+from editsr_jax.networks.slices import StandIn, describe_slices
 from editsr_jax.trees.operators import MAX_VARIABLES
 
 NUM_ROWS = 48  # That the encoder reads.
@@ -23,11 +25,14 @@ class Features(NamedTuple):
     cells: Float[np.ndarray, "*batch columns rows cell_features"]
     columns: Float[np.ndarray, "*batch columns column_features"]
     pairs: Float[np.ndarray, "*batch columns columns pair_features"]
+    sliced_columns: Float[np.ndarray, "*batch columns sliced_column_features"]
+    sliced_pairs: Float[np.ndarray, "*batch columns columns sliced_pair_features"]
     has_column: Bool[np.ndarray, "*batch columns"]
 
 
 def _standardized(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean(axis=0)) / (values.std(axis=0) + _TINY)
+    centred = values - values.sum(axis=0) / len(values)
+    return centred / (np.sqrt((centred**2).sum(axis=0) / len(values)) + _TINY)
 
 
 def _log_magnitude(values: np.ndarray) -> np.ndarray:
@@ -42,15 +47,20 @@ def _gradient(inputs: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.nd
     residual = centred - z @ plane
     squares = np.sum(z**2, axis=1)
     width = 0.8 * z.shape[1] ** 1.6
-    kernel = np.exp((2 * z @ z.T - squares - squares[:, None]) / (2 * width))
-    pulls = kernel * np.linalg.solve(kernel + _RIDGE * np.eye(len(z)), residual)
-    bend = (pulls @ z - pulls.sum(axis=1, keepdims=True) * z) / width
+    fade = np.exp(-squares / (2 * width))
+    kernel = np.exp(z / width @ z.T) * fade * fade[:, None]
+    pulls = np.linalg.solve(kernel + _RIDGE * np.eye(len(z)), residual)[:, None]
+    bend = (kernel @ (pulls * z) - kernel @ pulls * z) / width
     return plane / scale, residual, (plane + bend) / scale
 
 
-def describe(X: np.ndarray, y: np.ndarray) -> Features:
-    """Features of a table whose rows are in random order."""
-    X, y = (X / typical_magnitude(X))[:SMOOTHED_ROWS], (y / typical_magnitude(y))[:SMOOTHED_ROWS]
+def describe(X: np.ndarray, y: np.ndarray, stand_in: StandIn | None = None) -> Features:
+    """Features of a table whose rows are in random order, and of a formula that fits it."""
+    x_scale, y_scale = typical_magnitude(X), typical_magnitude(y)
+    X, y = X[:SMOOTHED_ROWS] / x_scale, y[:SMOOTHED_ROWS] / y_scale
+    with np.errstate(all="ignore"):
+        rescaled = stand_in and (lambda points: stand_in(points * x_scale) / y_scale)
+        sliced_columns, sliced_pairs = describe_slices(X, y, rescaled)
     log_x, log_y = _log_magnitude(X), _log_magnitude(y)
     is_positive, has_one_sign = np.all(X > 0, axis=0), bool(np.all(y * y[0] > 0))
     inputs = np.where(is_positive, log_x, X)
@@ -65,11 +75,11 @@ def describe(X: np.ndarray, y: np.ndarray) -> Features:
     variation = np.arcsinh((exponent - middle) / (high - low + 1e-3) * 2)
     slope = _standardized(np.arcsinh(gradient / np.where(is_positive, X, 1)))
 
-    by_row = [_standardized(log_y), _standardized(y), np.sign(y), np.arcsinh(y)]
-    by_row += [_standardized(residual)]
+    by_row = np.array([_standardized(log_y), _standardized(y), np.sign(y), np.arcsinh(y)])
+    by_row = np.vstack([by_row, _standardized(residual)])[..., None].repeat(X.shape[1], axis=-1)
     by_cell = [_standardized(log_x), _standardized(X), np.sign(X), np.arcsinh(X), slope]
     by_cell += [np.arcsinh(exponent), variation, np.arcsinh(gradient)]
-    cells = np.stack(np.broadcast_arrays(*by_cell, *[values[:, None] for values in by_row]), -1)
+    cells = np.concatenate([by_cell, by_row])[:, np.arange(NUM_ROWS) % len(X)].T
 
     by_column = [np.arcsinh(values) for values in (plane, low, middle, high)]
     by_column += [wave(np.pi * turns * middle) for wave in (np.sin, np.cos) for turns in (1, 2)]
@@ -85,12 +95,20 @@ def describe(X: np.ndarray, y: np.ndarray) -> Features:
     by_pair += [np.log((high - low + 1e-3)[:, None] / (high - low + 1e-3)) / 2]
     pairs = np.stack([*by_pair, np.eye(X.shape[1])], axis=-1)
 
-    cells = cells[np.arange(NUM_ROWS) % len(X)].transpose(1, 0, 2)
-    has_column = np.arange(MAX_VARIABLES) < X.shape[1]
-    return Features(_padded(cells, 1), _padded(columns, 1), _padded(pairs, 2), has_column)
+    return Features(cells, columns, pairs, sliced_columns, sliced_pairs, np.ones(len(pairs), bool))
 
 
-def _padded(values: np.ndarray, column_axes: int) -> np.ndarray:
-    padded = np.zeros((MAX_VARIABLES,) * column_axes + values.shape[column_axes:], np.float32)
-    padded[(slice(len(values)),) * column_axes] = np.nan_to_num(values).clip(-6, 6)
-    return padded
+def stack_features(tables: Sequence[Features], num_columns: int = MAX_VARIABLES) -> Features:
+    """One batch, padded to `num_columns`, with every feature finite."""
+
+    def stack(arrays: Sequence[np.ndarray], column_axes: int) -> np.ndarray:
+        shape = (len(arrays), *[num_columns] * column_axes, *arrays[0].shape[column_axes:])
+        batch = np.zeros(shape, np.float32)
+        for padded, values in zip(batch, arrays, strict=True):
+            padded[(slice(len(values)),) * column_axes] = values.clip(-6, 6)
+        batch[np.isnan(batch)] = 0
+        return batch
+
+    fields = map(stack, zip(*tables, strict=True), Features(1, 1, 2, 1, 2, 1))  # type: ignore[arg-type]
+    stacked = Features(*fields)
+    return stacked._replace(has_column=stacked.has_column > 0)

@@ -1,8 +1,10 @@
 """The Transformer block and the embedding of tree nodes, which all four networks share."""
 
+from typing import NamedTuple
+
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.trees.operators import Op
@@ -10,7 +12,8 @@ from editsr_jax.trees.padded import MAX_NODES, NUM_SLOTS
 from editsr_jax.trees.tokens import ABSENT, NUM_CLASSES, written_slots
 
 Tokens = Float[Array, "batch tokens width"]
-KeysValues = Float[Array, "2 batch heads tokens head_width"]
+Heads = Float[Array, "batch heads tokens head_width"]
+KeysValues = tuple[Heads, Heads]
 
 embedding_init = nn.initializers.normal(0.3)
 
@@ -18,6 +21,18 @@ embedding_init = nn.initializers.normal(0.3)
 def hide(visible: Bool[Array, "*shape"]) -> Float[Array, "*shape"]:
     """An attention bias that hides what is not visible."""
     return jnp.where(visible, jnp.float32(0), jnp.float32(-1e9))
+
+
+class Sense(nn.Module):
+    """A small network over hand-made features. It starts silent, so it can join a trained model."""
+
+    hidden: int
+    width: int
+
+    @nn.compact
+    def __call__(self, features: ArrayLike) -> Array:
+        hidden = nn.relu(nn.Dense(self.hidden)(jnp.asarray(features)))
+        return nn.Dense(self.width, kernel_init=nn.initializers.zeros)(hidden)
 
 
 class Block(nn.Module):
@@ -39,31 +54,40 @@ class Block(nn.Module):
 
     def keys_values(self, x: Tokens) -> KeysValues:
         both = self.key_value(self.attention_norm(x))
-        return both.reshape(*x.shape[:2], 2, self.config.heads, -1).transpose(2, 0, 3, 1, 4)
+        keys, values = both.reshape(*x.shape[:2], 2, self.config.heads, -1).transpose(2, 0, 3, 1, 4)
+        return keys, values
 
     def __call__(
         self, x: Tokens, context: KeysValues, bias: Float[Array, "batch heads queries keys"]
     ) -> Tokens:
         query = self.query(self.attention_norm(x)).reshape(*x.shape[:2], self.config.heads, -1)
         scores = jnp.einsum("bqhd,bhkd->bhqk", query, context[0]) / query.shape[-1] ** 0.5
-        read = jnp.einsum("bhqk,bhkd->bqhd", nn.softmax(scores + bias), context[1])
+        attention = nn.softmax(scores + bias).astype(x.dtype)
+        read = jnp.einsum("bhqk,bhkd->bqhd", attention, context[1])
         x += self.mix(read.reshape(x.shape))
         return x + self.contract(nn.relu(self.expand(self.feed_norm(x))))
 
 
-class SlotEmbedding(nn.Module):
+class SlotVectors(NamedTuple):
     """A slot's class times its column's encoding, so that columns stay interchangeable."""
 
+    by_class: Float[Array, "2*classes width"]  # A column's exponents, and then the first slot's.
+    by_slot: Float[Array, "batch slots width"]
+
+    def embed(self, slot: Array, classes: Int[Array, "batch nodes *slots"]) -> Array:
+        """`slot` is one index, or all of them."""
+        is_first = jnp.broadcast_to(slot == 0, classes.shape)
+        embedded = self.by_class[classes + NUM_CLASSES * is_first] * self.by_slot[:, None, slot]
+        return jnp.where((is_first | (classes != ABSENT))[..., None], embedded, 0)
+
+
+class SlotEmbedding(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(
-        self, slots: Float[Array, "batch slots width"], classes: Int[Array, "batch nodes slots"]
-    ) -> Float[Array, "batch nodes slots width"]:
-        is_first = (jnp.arange(NUM_SLOTS) == 0)[None, None]
+    def __call__(self, slots: Float[Array, "batch slots width"]) -> SlotVectors:
         table = nn.Embed(2 * NUM_CLASSES, self.width, embedding_init=embedding_init)
-        embedded = table(classes + NUM_CLASSES * is_first) * nn.Dense(self.width)(slots)[:, None]
-        return jnp.where((is_first | (classes != ABSENT))[..., None], embedded, 0)
+        return SlotVectors(jnp.asarray(table.embedding), nn.Dense(self.width)(slots))
 
 
 class NodeEmbedding(nn.Module):
@@ -77,9 +101,10 @@ class NodeEmbedding(nn.Module):
         classes: Int[Array, "batch nodes slots"],
         position: Int[Array, "batch nodes"],
     ) -> Tokens:
-        constants = SlotEmbedding(self.width)(slots, classes)
+        constants = SlotEmbedding(self.width)(slots).embed(jnp.arange(NUM_SLOTS), classes)
+        is_written = written_slots(op).astype(constants.dtype)
         return (
             nn.Embed(len(Op), self.width, embedding_init=embedding_init)(op)
             + nn.Embed(MAX_NODES, self.width, embedding_init=embedding_init)(position)
-            + jnp.sum(constants, axis=2, where=written_slots(op)[..., None])
+            + jnp.einsum("bns,bnsw->bnw", is_written, constants)
         )

@@ -7,16 +7,20 @@ import jax
 import msgspec
 import numpy as np
 from flax import serialization
+from flax.traverse_util import flatten_dict, unflatten_dict
 
 from editsr_jax.files import write_atomically
 from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.decoder import Decoder
 from editsr_jax.networks.editor import Editor
 from editsr_jax.networks.encoder import Encoder
+from editsr_jax.networks.features import describe, stack_features
+from editsr_jax.networks.symptoms import no_symptoms
 from editsr_jax.networks.tagger import Tagger
+from editsr_jax.trees.node import leaf, pack
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("small.msgpack")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Params = dict[str, Any]  # Each network's parameters, under its name in `Networks`.
 
@@ -37,6 +41,22 @@ def build(config: NetworkConfig) -> Networks:
     )
 
 
+def initial_params(config: NetworkConfig, seed: int) -> Params:
+    networks, column, choice = build(config), np.ones(1), np.zeros(1, np.int32)
+    features, tree = stack_features([describe(column[:, None], column)]), pack([leaf(1.0)], 2)
+
+    @jax.jit
+    def initialize(keys: jax.Array) -> Params:
+        encoding, encoder = networks.encoder.init_with_output(keys[0], features)
+        decoder = networks.decoder.init(keys[1], encoding, tree)
+        tags, tagger = networks.tagger.init_with_output(keys[2], encoding, tree, no_symptoms(tree))
+        editor = networks.editor.init(keys[3], tags, choice, choice, tree)
+        variables = zip(Networks._fields, (encoder, decoder, tagger, editor), strict=True)
+        return {name: network["params"] for name, network in variables}
+
+    return initialize(jax.random.split(jax.random.key(seed), len(networks)))
+
+
 def save_weights(path: Path, config: NetworkConfig, params: Params) -> None:
     """Write half-precision weights."""
     content = {
@@ -50,9 +70,13 @@ def save_weights(path: Path, config: NetworkConfig, params: Params) -> None:
 def load_weights(path: Path = SHIPPED_WEIGHTS) -> tuple[NetworkConfig, Params]:
     try:
         content = serialization.msgpack_restore(path.read_bytes())
-        if (version := content["format_version"]) == FORMAT_VERSION:
+        if (version := content["format_version"]) <= FORMAT_VERSION:
+            config = msgspec.convert(content["config"], NetworkConfig)
             params = jax.tree.map(lambda x: x.astype(np.float32), content["params"])
-            return msgspec.convert(content["config"], NetworkConfig), params
+            if version < FORMAT_VERSION:  # The layers added since then start silent.
+                fresh = flatten_dict(jax.device_get(initial_params(config, 0)))
+                params = unflatten_dict(fresh | flatten_dict(params))
+            return config, params
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise ValueError(f"{path} is not a whole file of weights, as train.py writes") from error
     raise ValueError(f"{path} has format version {version}: upgrade EditSR to read it")

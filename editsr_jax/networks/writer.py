@@ -1,6 +1,7 @@
 """A Transformer that writes a tree node by node. The decoder and the Editor are both writers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -16,6 +17,7 @@ from editsr_jax.networks.layers import (
     KeysValues,
     NodeEmbedding,
     SlotEmbedding,
+    SlotVectors,
     Tokens,
     embedding_init,
     hide,
@@ -30,7 +32,10 @@ MaskFn = Callable[[Int[Array, "batch nodes"]], Bool[Array, "batch tokens"]]
 
 class Prompt(NamedTuple):
     start: Float[Array, "batch 1 width"]  # The input that precedes the first node.
-    memory: Encoding  # The table's encoding, and then anything else to attend to.
+    slots: Float[Array, "batch slots width"]  # What stands for each slot of a node.
+    # The table's encoding, and then anything else to attend to. In `write`, each of its rows
+    # may serve several neighbouring rows of the batch.
+    memory: Encoding
 
 
 class Logits(NamedTuple):
@@ -38,22 +43,48 @@ class Logits(NamedTuple):
     classes: Float[Array, "batch nodes slots classes"]
 
 
-class SlotHead(nn.Module):
-    """Predicts a node's slots one after another, each from those before it."""
+class SlotScorer(NamedTuple):
+    """Predicts a node's slots one after another, each from the sum of those before it."""
 
+    node: Float[Array, "2 batch nodes width"]  # A gate and a shift.
+    slot: Float[Array, "2 batch slots width"]
+    vectors: SlotVectors
+    output: Callable[[Array], Array]
+
+    def logits(self, slot: Array, earlier: Float[Array, "batch nodes slots width"]) -> Array:
+        node_gate, node_shift = self.node[:, :, :, None]
+        slot_gate, slot_shift = self.slot[:, :, None, slot]
+        return self.output(nn.relu((node_gate + earlier) * slot_gate + node_shift + slot_shift))
+
+    def score(self, classes: Classes) -> Float[Array, "batch nodes slots classes"]:
+        slots, is_earlier = jnp.arange(NUM_SLOTS), jnp.tri(NUM_SLOTS, k=-1, dtype=self.node.dtype)
+        embedded = self.vectors.embed(slots, classes)
+        return self.logits(slots, jnp.einsum("st,bntw->bnsw", is_earlier, embedded))
+
+    def sample(self, noise: Float[Array, "batch slots classes"], num_slots: Array) -> Classes:
+        """For one node. The slots past `num_slots` stay absent."""
+
+        def choose(index: Array, carry: tuple[Classes, Array]) -> tuple[Classes, Array]:
+            (classes, earlier), slot = carry, index[None]
+            scores = self.logits(slot, earlier) + noise[:, None, slot]
+            best = jnp.argmax(scores, axis=-1).astype(jnp.int32)
+            classes = lax.dynamic_update_slice_in_dim(classes, best, index, 2)
+            return classes, earlier + self.vectors.embed(slot, best)
+
+        absent = jnp.full((len(noise), 1, NUM_SLOTS), ABSENT, jnp.int32)
+        return lax.fori_loop(0, num_slots, choose, (absent, 0 * self.node[0, :, :, None]))[0]
+
+
+class SlotHead(nn.Module):
     width: int
 
     @nn.compact
-    def __call__(
-        self, slots: Array, hidden: Tokens, op: Int[Array, "batch nodes"], classes: Classes
-    ) -> Float[Array, "batch nodes slots classes"]:
+    def __call__(self, slots: Array, hidden: Tokens, op: Int[Array, "batch nodes"]) -> SlotScorer:
         hidden += nn.Embed(len(Op), hidden.shape[-1], embedding_init=embedding_init)(op)
-        node_gate, node_shift = jnp.split(nn.Dense(2 * self.width)(hidden)[:, :, None], 2, -1)
-        slot_gate, slot_shift = jnp.split(nn.Dense(2 * self.width)(slots)[:, None], 2, -1)
-        is_earlier = jnp.tri(NUM_SLOTS, k=-1, dtype=hidden.dtype)
-        earlier = jnp.einsum("st,bntw->bnsw", is_earlier, SlotEmbedding(self.width)(slots, classes))
-        mixed = (node_gate + earlier) * slot_gate + node_shift + slot_shift
-        return nn.Dense(NUM_CLASSES)(nn.relu(mixed))
+        node, slot = (
+            jnp.stack(jnp.split(nn.Dense(2 * self.width)(x), 2, -1)) for x in (hidden, slots)
+        )
+        return SlotScorer(node, slot, SlotEmbedding(self.width)(slots), nn.Dense(NUM_CLASSES))
 
 
 class Writer(nn.Module):
@@ -70,25 +101,26 @@ class Writer(nn.Module):
     def score(self, prompt: Prompt, tree: Tree) -> Logits:
         """The logits of each node of `tree`, given the nodes before it."""
         memory, classes, length = prompt.memory, classify(tree), tree.op.shape[1]
-        nodes = self.embed(memory.slots, tree.op, classes, jnp.arange(length)[None])
+        nodes = self.embed(prompt.slots, tree.op, classes, jnp.arange(length)[None])
         x = jnp.concatenate([prompt.start, nodes[:, :-1]], axis=1)
         bias = _bias(memory.visible, jnp.tri(length, dtype=bool))
         for block in self.blocks:
             x = block(x, block.keys_values(jnp.concatenate([memory.tokens, x], axis=1)), bias)
         hidden = self.norm(x)
-        return Logits(self.op_head(hidden), self.slot_head(memory.slots, hidden, tree.op, classes))
+        scorer = self.slot_head(prompt.slots, hidden, tree.op)
+        return Logits(self.op_head(hidden), scorer.score(classes))
 
     def start_caches(self, memory: Encoding, length: int) -> list[KeysValues]:
-        room = ((0, 0), (0, 0), (0, 0), (0, length), (0, 0))
-        return [jnp.pad(block.keys_values(memory.tokens), room) for block in self.blocks]
+        caches = [block.keys_values(memory.tokens) for block in self.blocks]
+        return jax.tree.map(lambda x: jnp.pad(x, ((0, 0), (0, 0), (0, length), (0, 0))), caches)
 
     def advance(
         self, x: Tokens, caches: list[KeysValues], index: Int[Array, ""], bias: Array
     ) -> tuple[Tokens, Float[Array, "batch 1 tokens"], list[KeysValues]]:
         """One position of `score`. `index` is where its keys and values go in the caches."""
-        updated = []
+        updated, store = [], partial(lax.dynamic_update_slice_in_dim, start_index=index, axis=2)
         for block, cache in zip(self.blocks, caches, strict=True):
-            updated.append(lax.dynamic_update_slice_in_dim(cache, block.keys_values(x), index, 3))
+            updated.append(jax.tree.map(store, cache, block.keys_values(x)))
             x = block(x, updated[-1], bias)
         hidden = self.norm(x)
         return hidden, self.op_head(hidden), updated
@@ -125,20 +157,16 @@ def write(
     def run(method: Callable, *args: Any) -> Any:
         return writer.apply({"params": params}, *args, method=method)
 
-    def write_slots(hidden: Tokens, op: Array, noise: Array) -> Classes:
-        def write_slot(slot: Array, classes: Classes) -> Classes:
-            logits = run(lambda w: w.slot_head(memory.slots, hidden, op, classes))
-            best = jnp.argmax(logits[:, 0, slot] + noise[:, slot], axis=-1).astype(jnp.int32)
-            return classes.at[:, 0, slot].set(best)
+    def for_each_row(x: Array) -> Array:
+        return x.repeat(batch // len(x), axis=0)
 
-        # Columns fill the slots from the left, and the slots past them stay absent.
-        num_slots = jnp.sum(memory.visible[0, :NUM_SLOTS])
-        absent = jnp.full((batch, 1, NUM_SLOTS), ABSENT, jnp.int32)
-        return lax.fori_loop(0, num_slots, write_slot, absent)
+    def write_slots(hidden: Tokens, op: Array, noise: Array) -> Classes:
+        num_slots = jnp.sum(memory.visible[0, :NUM_SLOTS])  # Columns fill them from the left.
+        return run(lambda w: w.slot_head(prompt.slots, hidden, op).sample(noise, num_slots))
 
     def write_node(state: _Writing) -> _Writing:
         position = state.position
-        bias = _bias(memory.visible, (jnp.arange(length) <= position)[None])
+        bias = _bias(for_each_row(memory.visible), (jnp.arange(length) <= position)[None])
         index = memory.visible.shape[1] + position
         hidden, logits, caches = run(Writer.advance, state.x, state.caches, index, bias)
         op_noise, slot_noise = jnp.split(noise[position], [len(Op)], axis=-1)
@@ -149,7 +177,7 @@ def write(
             position + 1,
             state.op.at[:, position].set(op[:, 0]),
             state.classes.at[:, position].set(classes[:, 0]),
-            run(lambda w: w.embed(memory.slots, op, classes, position[None, None])),
+            run(lambda w: w.embed(prompt.slots, op, classes, position[None, None])),
             caches,
         )
 
@@ -161,7 +189,7 @@ def write(
         jnp.zeros((batch, length), jnp.int32),
         jnp.zeros((batch, length, NUM_SLOTS), jnp.int32),
         prompt.start,
-        run(Writer.start_caches, memory, length),
+        jax.tree.map(for_each_row, run(Writer.start_caches, memory, length)),
     )
     end = lax.while_loop(is_unfinished, write_node, start)
     return Tree(end.op, constants(end.op, end.classes))

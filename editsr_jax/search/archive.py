@@ -78,6 +78,10 @@ class Archive:
     def best(self, count: int) -> list[Candidate]:
         return [self.candidates[slot] for slot in np.argsort(self._costs())[:count]]
 
+    @property
+    def closest(self) -> Candidate:
+        return min(self._best_of_size.values(), key=lambda candidate: candidate.loss)
+
     def front(self) -> list[Candidate]:
         return pareto_front(list(self._best_of_size.values()))
 

@@ -140,9 +140,9 @@ class _Arguments:
                 yield _Function(rng.choice((Op.EXP, Op.EXP, Op.TANH)), ((scale, m),), 1)
 
 
-def make_dictionary(table: Table, rng: random.Random | None = None) -> Dictionary:
-    """The smallest terms or, given `rng`, some of those and a random draw of larger ones."""
-    X = table.X[:SCREENED_ROWS]
+def make_dictionary(table: Table, seed: int | None = None) -> Dictionary:
+    """The smallest terms or, given a seed, some of those and a random draw of larger ones."""
+    X, rng = table.X[:SCREENED_ROWS], None if seed is None else random.Random(seed)
     powers, sizes = _smallest_monomials(X.shape[1])
     is_usable = ~np.any((powers % 1 > 0) & table.signed[: X.shape[1]], axis=1)
     is_usable &= ~np.any((powers < 0) & table.has_zero[: X.shape[1]], axis=1)

@@ -14,11 +14,13 @@ from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.decoder import sample_drafts
 from editsr_jax.networks.editor import sample_patches
 from editsr_jax.networks.encoder import Encoding
-from editsr_jax.networks.features import Features, describe
+from editsr_jax.networks.features import Features, describe, stack_features
 from editsr_jax.networks.model import Params, build
+from editsr_jax.networks.symptoms import diagnose
 from editsr_jax.search.chain import Chain, rectify
 from editsr_jax.search.sizes import (
     CHAIN_BATCH,
+    CHAIN_BRANCHES,
     DRAFT_BATCH,
     EXACT_LOSS,
     FIT_BATCH,
@@ -34,8 +36,7 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
     networks = build(config)
 
     def encode(params: Params, features: Features) -> Any:
-        batch = jax.tree.map(lambda x: x[None], features)
-        return networks.encoder.apply({"params": params["encoder"]}, batch)
+        return networks.encoder.apply({"params": params["encoder"]}, features)
 
     def draft(params: Params, encoding: Encoding, seed: jax.Array, temperature: jax.Array) -> Tree:
         key = jax.random.key(seed)
@@ -52,7 +53,8 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
         encodings = encoding.repeated(len(trees.op))
 
         def tag_fn(trees: Tree) -> Any:
-            return networks.tagger.apply({"params": params["tagger"]}, encodings, trees)
+            symptoms = diagnose(trees, rows)
+            return networks.tagger.apply({"params": params["tagger"]}, encodings, trees, symptoms)
 
         edit_fn = partial(
             sample_patches, networks.editor, params["editor"], temperature=temperature
@@ -74,11 +76,15 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
         )
 
     column = np.ones(1)
-    rows, features = to_rows(column[:, None], column, column), describe(column[:, None], column)
+    rows = to_rows(column[:, None], column, column)
+    features = stack_features([describe(column[:, None], column)])
     encoding, seed = jax.eval_shape(encode, params, features), np.uint32(0)
     few, many = pack([leaf(1.0)] * CHAIN_BATCH), pack([leaf(1.0)] * FIT_BATCH)
     return {
-        "chain": (chain, (params, encoding, seed, np.zeros(CHAIN_BATCH), few, rows)),
+        "chain": (
+            chain,
+            (params, encoding, seed, np.zeros(CHAIN_BATCH * CHAIN_BRANCHES), few, rows),
+        ),
         "fit": (fit_trees, (many, np.zeros(FIT_BATCH), rows, QUICK_FIT)),
         "draft": (draft, (params, encoding, seed, np.zeros(DRAFT_BATCH))),
         "linearize": (linearize, (Tree(few.op[0], few.params[0]), rows)),

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 from editsr_jax.search.answer import Answer, Equation, to_equation
 from editsr_jax.search.engine import load_engine, on_cpu_in_float64
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.schedule import Task, schedule
+from editsr_jax.search.schedule import Task, schedule, task_kinds
 from editsr_jax.search.settings import Settings
 from editsr_jax.search.state import SearchState
 from editsr_jax.search.table import make_table
@@ -29,7 +29,7 @@ class Observer(NamedTuple):
     on_better: Callable[[Equation], None] | None = None
 
 
-def _run(task: Task) -> list[Candidate]:
+def run_task(task: Task) -> list[Candidate]:
     with on_cpu_in_float64(), np.errstate(all="ignore"):
         try:
             return task()
@@ -38,14 +38,14 @@ def _run(task: Task) -> list[Candidate]:
 
 
 def _explore(state: SearchState, settings: Settings, deadline: float, observer: Observer) -> None:
-    tasks = schedule(state, settings.method, random.Random(settings.seed))
+    tasks = schedule(state, task_kinds(settings.method), random.Random(settings.seed))
     pending: deque[tuple[Objective, Future]] = deque()
     reported, next_report = None, time.perf_counter() + _SECONDS_BETWEEN_REPORTS
     pool = ThreadPoolExecutor(settings.n_jobs)
     try:
         while (now := time.perf_counter()) < deadline and not state.is_settled(settings.max_time):
             while len(pending) < max(_TASKS_IN_FLIGHT, settings.n_jobs + 1):
-                pending.append((state.objective, pool.submit(_run, next(tasks))))
+                pending.append((state.objective, pool.submit(run_task, next(tasks))))
             # Results are taken in the order of their tasks, so thread timing changes nothing.
             objective, future = pending.popleft()
             state.record(objective, future.result())

@@ -2,11 +2,10 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import chain, cycle
 
-from editsr_jax.networks.features import describe
 from editsr_jax.search import tasks
 from editsr_jax.search.dictionary import make_dictionary
 from editsr_jax.search.objective import Candidate
@@ -36,24 +35,29 @@ _REWRITES = {
 _SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28, 7)
 _TASKS_PER_DICTIONARY = 32
 # How much of a full visit each kind of work counts as.
-_CHAIN_EFFORT, _REWRITE_EFFORT = 0.1, 0.3
+_CHAIN_EFFORT, _REWRITE_EFFORT = 0.3, 0.3
 
 
-def schedule(state: SearchState, method: str, rng: random.Random) -> Iterator[Task]:
-    """Endless tasks. Each takes its parents from the archive as it is when the task is made."""
+def task_kinds(method: str) -> Iterator[str]:
+    return filter(_KINDS[method].__contains__, chain(_OPENING, cycle(_CYCLE)))
+
+
+def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> Iterator[Task]:
+    """Each task takes its parents from the archive as it is when the task is made."""
     engine, table = state.engine, state.table
-    encoding = engine.encode(engine.params, describe(table.X, table.y))
-    usual = unusual = make_dictionary(table)
+    usual = unusual = cache(partial(make_dictionary, table))
     size_caps = cycle([4 + 2.5 * table.X.shape[1] + extra for extra in _SIZE_ALLOWANCES])
     started: Counter[str] = Counter()
     simplified = None
 
-    for kind in filter(_KINDS[method].__contains__, chain(_OPENING, cycle(_CYCLE))):
+    for kind in kinds:
         started[kind] += 1
         if started.total() % _TASKS_PER_DICTIONARY == 0:
-            unusual = make_dictionary(table, rng)
+            unusual = cache(partial(make_dictionary, table, rng.getrandbits(64)))
         dictionary = rng.choice((usual, unusual))
-        context = tasks.Context(engine, table, state.objective, dictionary, encoding)
+        context = tasks.Context(
+            engine, table, state.objective, dictionary, state.archive.closest.node
+        )
         common = (context, random.Random(rng.getrandbits(64)))
         visit = state.archive.visit
         if state.is_exact and state.best is not simplified:

@@ -6,8 +6,9 @@ from editsr_jax.fitting.least_squares import Budget
 
 FIT_BATCH = 64
 DRAFT_BATCH = 32
-CHAIN_BATCH = 8
-MAX_EDITS = 4
+CHAIN_BATCH = 4
+CHAIN_BRANCHES = 8
+MAX_EDITS = 2
 
 # A loss is a weighted mean squared error, relative to the target's own mean square.
 EXACT_LOSS = 1e-23

@@ -1,23 +1,27 @@
 """The units of work of a search. Each takes a few milliseconds and returns candidates."""
 
 import random
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from editsr_jax.fitting.fitter import Linearization
+from editsr_jax.networks.features import SMOOTHED_ROWS, describe, stack_features
 from editsr_jax.search import moves
 from editsr_jax.search.algebra import random_recipe, sparse_drafts, whole_table_recipe
 from editsr_jax.search.bends import bent_drafts
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.refinement import join, loosened, refine, settle
+from editsr_jax.search.refinement import join, loosened, refine, settle, shortlist, take
 from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
 from editsr_jax.search.simplifying import removals, respellings
-from editsr_jax.search.sizes import CHAIN_BATCH, DRAFT_BATCH, FIT_BATCH
+from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.table import Table
+from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, mul, pack, replace
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.padded import MAX_NODES, Tree
@@ -31,8 +35,8 @@ class Context(NamedTuple):
     engine: Engine
     table: Table
     objective: Objective
-    dictionary: Dictionary
-    encoding: Any
+    get_dictionary: Callable[[], Dictionary]  # Slow the first time, and not every task needs it.
+    closest: Node  # The formula with the lowest loss so far.
 
     @property
     def screening_weight(self) -> np.ndarray:
@@ -42,6 +46,14 @@ class Context(NamedTuple):
         tree = loosened(pack([root]), loose)
         linearization = self.engine.linearize(Tree(tree.op[0], tree.params[0]), self.objective.rows)
         return linearization, list_sites(root, linearization, len(self.screening_weight))
+
+    def encode(self, rng: random.Random) -> Any:
+        """Each call shows the networks other rows, so that they have other ideas."""
+        X, y, signed = self.table.X, self.table.y, self.table.signed
+        rows = rng.sample(range(len(y)), min(len(y), SMOOTHED_ROWS))
+        stand_in = partial(evaluate, self.closest, signed=signed) if rng.random() < 0.9 else None
+        features = stack_features([describe(X[rows], y[rows], stand_in)])
+        return self.engine.encode(self.engine.params, features)
 
     def refine(
         self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE
@@ -57,7 +69,9 @@ def _refine_drafts(context: Context, drafts: list[Node]) -> list[Candidate]:
 def draft_by_algebra(context: Context, rng: random.Random, attempt: int) -> list[Candidate]:
     table, weight = context.table, context.screening_weight
     recipe = whole_table_recipe(table, attempt, rng)
-    drafts = sparse_drafts(table, context.dictionary, table.y[: len(weight)], weight, recipe, rng)
+    drafts = sparse_drafts(
+        table, context.get_dictionary(), table.y[: len(weight)], weight, recipe, rng
+    )
     return _refine_drafts(context, drafts)
 
 
@@ -91,7 +105,7 @@ def rewrite_as_sum(context: Context, rng: random.Random, root: Node) -> list[Can
     table, (site, wanted, kept, rest) = context.table, _choose_hole(context, rng, root)
     recipe = random_recipe(table.X[: len(rest)], rest, kept, rng)
     weight = context.screening_weight * np.abs(site.adjoint)
-    drafts = sparse_drafts(table, context.dictionary, wanted, weight, recipe, rng)
+    drafts = sparse_drafts(table, context.get_dictionary(), wanted, weight, recipe, rng)
     return _refine_drafts(context, [replace(root, site.path, draft) for draft in drafts])
 
 
@@ -104,7 +118,7 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
 
 def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
     engine, temperature = context.engine, np.linspace(0.6, 1.1, DRAFT_BATCH)
-    drafts = engine.draft(engine.params, context.encoding, _seed(rng), temperature)
+    drafts = engine.draft(engine.params, context.encode(rng), _seed(rng), temperature)
     room = (0, MAX_NODES - drafts.op.shape[1])
     trees = Tree(np.pad(drafts.op, ((0, 0), room)), np.pad(drafts.params, ((0, 0), room, (0, 0))))
     return context.refine(join(trees, loosened(trees)), 2 * _KEPT)
@@ -112,12 +126,13 @@ def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
 
 def repair_by_chain(context: Context, rng: random.Random, nodes: list[Node]) -> list[Candidate]:
     engine, rows = context.engine, context.objective.rows
-    temperatures = np.linspace(0, 1, CHAIN_BATCH)  # The first chain is greedy.
+    temperatures = np.tile(np.linspace(0.5, 1.1, CHAIN_BRANCHES), CHAIN_BATCH)
     chain = engine.chain(
-        engine.params, context.encoding, _seed(rng), temperatures, pack(nodes), rows
+        engine.params, context.encode(rng), _seed(rng), temperatures, pack(nodes), rows
     )
     states = Tree(*(np.concatenate(np.asarray(steps)) for steps in chain.trees))
-    return context.refine(join(states, loosened(states)))
+    best = take(states, shortlist(states, np.ravel(chain.loss), 2 * _KEPT, _PRESSURE))
+    return context.refine(join(best, loosened(best)))
 
 
 def edit_by_screening(
@@ -125,7 +140,7 @@ def edit_by_screening(
 ) -> list[Candidate]:
     weight, freeable = context.screening_weight, tuple(not zero for zero in context.table.has_zero)
     linearization, sites = context.linearize(root, loose=rng.random() < 0.5)
-    additions = screen(sites, linearization, context.dictionary, weight, rng)
+    additions = screen(sites, linearization, context.get_dictionary(), weight, rng)
 
     simpler = [*removals(root, sites), *(respellings(root, sites) if is_first_visit else ())]
     nodes = [root, *rng.sample(simpler, min(len(simpler), 24 if is_first_visit else 4))]

@@ -1,54 +1,107 @@
-"""The training loop: the first layer, and then the Rectifier on top of the frozen encoder."""
+"""The training loop: the first layer, then the Rectifier on corruptions and on real mistakes."""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-import optax
-import orbax.checkpoint as ocp
 from flax.traverse_util import flatten_dict, unflatten_dict
-from threadpoolctl import threadpool_limits
+from jax.experimental.multihost_utils import sync_global_devices
 
-from editsr_jax.networks.model import Networks, Params, build, save_weights
-from editsr_jax.training.batches import STATES_PER_TABLE, draft_batches, repair_batches
-from editsr_jax.training.config import StageConfig, TrainConfig, claim_folder
-from editsr_jax.training.losses import Losses, first_layer_losses, rectifier_losses
+from editsr_jax.networks.model import (
+    SHIPPED_WEIGHTS,
+    Params,
+    build,
+    initial_params,
+    load_weights,
+    save_weights,
+)
+from editsr_jax.training.batches import draft_batches
+from editsr_jax.training.checkpoints import Position, open_checkpoints, restore, save
+from editsr_jax.training.config import TrainConfig, claim_folder
+from editsr_jax.training.feed import BatchesFn, Workers, feed, start_workers
+from editsr_jax.training.losses import first_layer_metrics, rectifier_metrics
+from editsr_jax.training.monitor import History, Monitor
+from editsr_jax.training.repairs import corruption_batches, mistake_batches
+from editsr_jax.training.step import MetricsFn, make_step, start_state
 
 logger = logging.getLogger(__name__)
 
-State = dict[str, Any]  # "params" and "optimizer": what a checkpoint holds.
-History = list[dict[str, float]]  # The mean losses between one log line and the next.
+WEIGHTS_FILE = "weights.msgpack"
 
 
 class Stage(NamedTuple):
     name: str
-    config: StageConfig
     trained: tuple[str, ...]  # The networks that learn; the others are frozen.
-    batches_fn: Callable[[str, int, int], Iterable[Any]]
-    losses_fn: Callable[[Params, Any], Losses]
+    batches_fn: BatchesFn
+    metrics_fn: MetricsFn
+    method: str  # The search that shows what it has learned.
 
 
-def initial_params(networks: Networks, seed: int) -> Params:
-    (drafts,), (repairs,) = draft_batches("shapes", 1, 1), repair_batches("shapes", 1, 1, 1)
+class Run(NamedTuple):
+    config: TrainConfig
+    folder: Path
+    workers: Workers
+    deadline: float
 
-    @jax.jit
-    def initialize(keys: jax.Array) -> Params:
-        encoding, encoder = networks.encoder.init_with_output(keys[0], drafts.features)
-        decoder = networks.decoder.init(keys[1], encoding, drafts.law)
-        encoding = encoding.repeated(STATES_PER_TABLE)
-        tags, tagger = networks.tagger.init_with_output(keys[2], encoding, repairs.state)
-        editor = networks.editor.init(keys[3], tags, repairs.site, repairs.site * 0, repairs.patch)
-        variables = zip(Networks._fields, (encoder, decoder, tagger, editor), strict=True)
-        return {name: network["params"] for name, network in variables}
+    def export(self, params: Params, name: str = WEIGHTS_FILE) -> Path:
+        if jax.process_index() == 0:
+            save_weights(self.folder / name, self.config.network, params)
+        sync_global_devices(name)
+        return self.folder.resolve() / name
 
-    return initialize(jax.random.split(jax.random.key(seed), len(networks)))
+
+class Outcome(NamedTuple):
+    history: History
+    is_finished: bool
+
+
+def rate_factor(progress: float) -> float:
+    """Warms up, holds, and falls to zero."""
+    return max(min(progress / 0.02, 1, (1 - progress) / 0.6), 0)
+
+
+def run_stage(run: Run, stage: Stage, params: Params, monitor: Monitor) -> tuple[Params, bool]:
+    """Train from the stage's latest checkpoint, if it has one; say whether the stage ended."""
+    config, schedule = run.config, run.config.stages[stage.name]
+    dtype = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16
+    take_step = make_step(stage.metrics_fn, dtype)
+    with open_checkpoints(run.folder / stage.name) as checkpoints:
+        state, at = restore(checkpoints, start_state({net: params[net] for net in stage.trained}))
+        if at.step:
+            logger.info("%s: resuming after step %d", stage.name, at.step)
+        seed, began = f"{config.seed}/{stage.name}", time.monotonic() - at.seconds
+        is_done, is_late = schedule.progress(*at) >= 1, False
+        with closing(feed(run.workers, stage.batches_fn, schedule, seed, at.step + 1)) as batches:
+            while not (is_done or is_late):
+                # The hosts' clocks are averaged with the metrics, so that all stop together.
+                now = time.monotonic()
+                clock = {"seconds": now - began, "lateness": float(now > run.deadline)}
+                progress = schedule.progress(at.step + 0.5, at.seconds)
+                rate = schedule.learning_rate * rate_factor(progress)
+                state, metrics = take_step(state, next(batches), rate, clock)
+                at, is_late = (
+                    Position(at.step + 1, metrics.pop("seconds")),
+                    metrics.pop("lateness") > 0,
+                )
+                if not math.isfinite(sum(metrics.values())):
+                    raise FloatingPointError(
+                        f"{stage.name}: the loss or its gradient is not finite at step {at.step}."
+                        " Earlier checkpoints are kept. Try a lower learning_rate"
+                    )
+                is_done = schedule.progress(*at) >= 1
+                monitor.record(stage.name, at, metrics, is_last=is_done or is_late)
+                if at.step % config.checkpoint_every == 0 or is_done or is_late:
+                    save(checkpoints, state, at)
+                    weights = run.export(params | state["params"])
+                    if not is_late:
+                        monitor.validate(stage.name, at, weights, stage.method)
+    return params | jax.device_get(state["params"]), is_done
 
 
 def inherit_from_decoder(params: Params) -> Params:
@@ -60,111 +113,53 @@ def inherit_from_decoder(params: Params) -> Params:
     }
 
 
-def make_optimizer(config: StageConfig) -> optax.GradientTransformation:
-    """Muon (Jordan et al., 2024), with a rate that warms up, holds, and falls to zero."""
-
-    def rate(step: Any) -> Any:
-        progress = (step + 0.5) / config.steps
-        return config.learning_rate * jnp.minimum(progress / 0.02, (1 - progress) / 0.6).clip(max=1)
-
-    muon = optax.contrib.muon(rate, weight_decay=0.02, consistent_rms=0.2)
-    return optax.chain(optax.clip_by_global_norm(10.0), muon)
-
-
-def make_step(
-    stage: Stage, frozen: Params, optimizer: optax.GradientTransformation
-) -> Callable[[State, str], tuple[State, dict[str, float]]]:
-    """A function from a state and a seed to the next state and its losses."""
-    count = stage.config.batches_per_step
-
-    @partial(jax.jit, donate_argnums=0)
-    def accumulate(
-        total: Params, trained: Params, frozen: Params, batch: Any
-    ) -> tuple[Params, Losses]:
-        def loss(trained: Params) -> tuple[Any, Losses]:
-            losses = stage.losses_fn(frozen | trained, batch)
-            return sum(losses.values()) / count, losses
-
-        gradients, losses = jax.grad(loss, has_aux=True)(trained)
-        return optax.tree.add(total, gradients), losses
-
-    @jax.jit
-    def update(state: State, gradients: Params) -> State:
-        updates, moments = optimizer.update(gradients, state["optimizer"], state["params"])
-        return {"params": optax.apply_updates(state["params"], updates), "optimizer": moments}
-
-    zeros_like = jax.jit(optax.tree.zeros_like)
-
-    def step(state: State, seed: str) -> tuple[State, dict[str, float]]:
-        gradients, all_losses = zeros_like(state["params"]), []
-        # Each batch is made while the device works on the one before.
-        for batch in stage.batches_fn(seed, count, stage.config.batch_size):
-            gradients, losses = accumulate(gradients, state["params"], frozen, batch)
-            all_losses.append(losses)
-        return update(state, gradients), _mean(all_losses)
-
-    return step
+def _first_params(config: TrainConfig) -> Params:
+    if not config.start_from:
+        return initial_params(config.network, config.seed)
+    path = SHIPPED_WEIGHTS if config.start_from == "shipped" else Path(config.start_from)
+    network, params = load_weights(path)
+    if network != config.network:
+        raise ValueError(f"`network` must be that of `start_from`, which is {network}")
+    return params
 
 
-def _mean(records: list[Any]) -> dict[str, float]:
-    return {name: float(np.mean([record[name] for record in records])) for name in records[0]}
+def _stage(run: Run, name: str, params: Params) -> Stage:
+    networks = build(run.config.network)
+    if name == "first_layer":
+        metrics_fn = partial(first_layer_metrics, networks)
+        return Stage(name, ("encoder", "decoder"), draft_batches, metrics_fn, "decoder")
+    # The workers encode, draft and search with the weights that the stage starts from.
+    weights = str(run.export(params, f"before_{name}.msgpack"))
+    source = corruption_batches if name == "rectifier" else mistake_batches
+    batches_fn = partial(source, weights, run.config.max_corruptions)
+    return Stage(
+        name, ("tagger", "editor"), batches_fn, partial(rectifier_metrics, networks), "chain"
+    )
 
 
-def run_stage(
-    stage: Stage, params: Params, config: TrainConfig, folder: Path
-) -> tuple[Params, History]:
-    """Train from the stage's latest checkpoint, if it has one."""
-    optimizer = make_optimizer(stage.config)
-    take_step = make_step(stage, params, optimizer)
-    trained = {name: params[name] for name in stage.trained}
-    state = {"params": trained, "optimizer": optimizer.init(trained)}
-    history: History = []
-    options = ocp.CheckpointManagerOptions(max_to_keep=2)
-    with ocp.CheckpointManager(folder.resolve() / stage.name, options=options) as checkpoints:
-        done = checkpoints.latest_step() or 0
-        if done:
-            state = checkpoints.restore(done, args=ocp.args.StandardRestore(state))
-            logger.info("%s: resuming after step %d", stage.name, done)
-        recent, began = [], time.perf_counter()
-        for step in range(done + 1, stage.config.steps + 1):
-            state, losses = take_step(state, f"{config.seed}/{stage.name}/{step}")
-            if not math.isfinite(sum(losses.values())):
-                raise FloatingPointError(f"{stage.name}: the loss is not finite at step {step}")
-            recent.append(losses)
-            if step % config.log_every == 0 or step == stage.config.steps:
-                history.append(_mean(recent))
-                seconds = (time.perf_counter() - began) / len(recent)
-                shown = ", ".join(f"{name} {loss:.3f}" for name, loss in history[-1].items())
-                logger.info("%s step %d: %s; %.2f s a step", stage.name, step, shown, seconds)
-                recent, began = [], time.perf_counter()
-            if step % config.checkpoint_every == 0 or step == stage.config.steps:
-                checkpoints.save(step, args=ocp.args.StandardSave(state))
-    return params | state["params"], history
-
-
-def train(config: TrainConfig, folder: Path) -> History:
-    """Run both stages and write `weights.msgpack` in `folder`."""
+def train(
+    config: TrainConfig, folder: Path, num_workers: int, minutes: float = math.inf
+) -> Outcome:
+    """Run the stages, for at most about `minutes`, and write WEIGHTS_FILE in `folder`."""
+    deadline = time.monotonic() + 60 * minutes
+    for name, schedule in config.stages.items():
+        if schedule.batches_per_step % jax.device_count():
+            raise ValueError(
+                f"`{name}.batches_per_step` must be a multiple of the {jax.device_count()} devices"
+            )
+    params = _first_params(config)
     claim_folder(folder, config)
-    networks = build(config.network)
-    first_layer = Stage(
-        "first_layer",
-        config.first_layer,
-        ("encoder", "decoder"),
-        draft_batches,
-        partial(first_layer_losses, networks),
-    )
-    rectifier = Stage(
-        "rectifier",
-        config.rectifier,
-        ("tagger", "editor"),
-        partial(repair_batches, max_corruptions=config.max_corruptions),
-        partial(rectifier_losses, networks),
-    )
-    params = initial_params(networks, config.seed)
     logger.info("%s parameters", f"{sum(x.size for x in jax.tree.leaves(params)):,}")
-    with threadpool_limits(1):  # The tables are too small for threaded linear algebra.
-        params, drafting = run_stage(first_layer, params, config, folder)
-        params = inherit_from_decoder(params)
-        params, repairing = run_stage(rectifier, params, config, folder)
-    save_weights(folder / "weights.msgpack", config.network, params)
-    return drafting + repairing
+    with (
+        start_workers(num_workers) as workers,
+        closing(Monitor(config, folder, workers)) as monitor,
+    ):
+        run = Run(config, folder, workers, deadline)
+        for name in config.stages:
+            params, is_finished = run_stage(run, _stage(run, name, params), params, monitor)
+            if not is_finished:
+                break
+            if name == "first_layer" and config.rectifier:
+                params = inherit_from_decoder(params)
+        run.export(params)
+    return Outcome(monitor.history, is_finished)

@@ -95,6 +95,10 @@ def prefix_order(node: Node) -> list[Node]:
     return nodes
 
 
+def num_padded_nodes(node: Node) -> int:
+    return len(prefix_order(node))
+
+
 def pack(nodes: Sequence[Node], capacity: int = MAX_NODES) -> Tree:
     """A batch of padded trees. A formula that does not fit becomes all padding."""
     op = np.zeros((len(nodes), capacity), np.int32)

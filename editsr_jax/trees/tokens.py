@@ -31,7 +31,7 @@ def classify(tree: Tree) -> Int[Array, "*batch nodes slots"]:
     magnitudes = jnp.broadcast_to(COEFFICIENTS[::2], (*coefficient.shape[:-1], NUM_CLASSES // 2))
     nearest = jnp.argmin(jnp.abs(jnp.log(jnp.abs(coefficient) / magnitudes)), -1, keepdims=True)
     exponents = _exponent_classes(tree.params)
-    classes = jnp.where(_is_coefficient(tree.op), 2 * nearest + (coefficient < 0), exponents)
+    classes = jnp.where(is_coefficient(tree.op), 2 * nearest + (coefficient < 0), exponents)
     return jnp.where(written_slots(tree.op), classes, ABSENT).astype(jnp.int32)
 
 
@@ -40,7 +40,7 @@ def constants(
 ) -> Float[Array, "*batch nodes slots"]:
     """The starting values that the classes stand for."""
     values = jnp.where(
-        _is_coefficient(op), jnp.asarray(COEFFICIENTS)[classes], jnp.asarray(EXPONENTS)[classes]
+        is_coefficient(op), jnp.asarray(COEFFICIENTS)[classes], jnp.asarray(EXPONENTS)[classes]
     )
     implied = jnp.where(_first_slot(op), jnp.asarray(_OWN_EXPONENT)[op][..., None], 0.0)
     return jnp.where(written_slots(op), values, implied)
@@ -55,5 +55,5 @@ def _first_slot(op: Int[Array, "*batch"]) -> Array:
     return jnp.broadcast_to(_IS_FIRST_SLOT, (*op.shape, NUM_SLOTS))
 
 
-def _is_coefficient(op: Int[Array, "*batch"]) -> Array:
+def is_coefficient(op: Int[Array, "*batch"]) -> Array:
     return (op == Op.LEAF)[..., None] & _first_slot(op)

@@ -1,0 +1,84 @@
+"""Running searches on problems, in one process or several, and keeping the results."""
+
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import joblib
+import msgspec
+import numpy as np
+
+from editsr_jax.evaluation.problems import Problem, pose
+from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
+from editsr_jax.files import write_atomically
+from editsr_jax.search.engine import load_engine
+from editsr_jax.search.run import search
+from editsr_jax.search.settings import Settings
+
+_CLEAN_ROWS = 400
+
+
+class Trial(msgspec.Struct, frozen=True):
+    """Everything that a result depends on, besides the code. A finished one is not run again."""
+
+    name: str
+    law: str
+    settings: Settings
+    noise: float
+    distractors: int
+    rows: int
+
+
+class Result(msgspec.Struct):
+    trial: Trial
+    answer: str
+    recovered: bool
+    r2: float
+    size: int
+    seconds: float
+
+
+def run_trial(problem: Problem, trial: Trial) -> Result:
+    rng = np.random.default_rng([trial.settings.seed, zlib.crc32(problem.name.encode())])
+    task = pose(problem, trial.distractors, rng)
+    X, y = task.draw(trial.rows, rng)
+    y = y + rng.normal(0, trial.noise * np.sqrt(np.mean(y**2)), len(y))
+    load_engine(trial.settings.weights)  # A process does this once, so it is not timed.
+    began = time.perf_counter()
+    found = search(X, y, trial.settings)
+    formula = found.equations[found.chosen].formula
+    answer = formula.sympy([f"x{j}" for j in range(X.shape[1])])
+    seconds = time.perf_counter() - began
+    clean = task.draw(_CLEAN_ROWS, rng)
+    recovered = is_recovered(answer, task.law, *clean)
+    shown = str(formula.sympy([variable.name for variable in task.variables]))
+    return Result(trial, shown, recovered, r_squared(answer, *clean), length(answer), seconds)
+
+
+def _read_results(path: Path | None) -> dict[Trial, Result]:
+    if path is None or not path.exists():
+        return {}
+    try:
+        results = msgspec.json.Decoder(Result).decode_lines(path.read_bytes())
+    except msgspec.MsgspecError as error:
+        raise ValueError(
+            f"{path} is not a file of results ({error}): choose another --out"
+        ) from error
+    return {result.trial: result for result in results}
+
+
+def run_trials(trials: dict[Trial, Problem], out: Path | None, processes: int) -> Iterator[Result]:
+    """The results that `out` already holds, and then the others, which are added to it."""
+    results = _read_results(out)
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    yield from (results[trial] for trial in trials if trial in results)
+    jobs = [
+        joblib.delayed(run_trial)(p, trial) for trial, p in trials.items() if trial not in results
+    ]
+    for result in joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)(jobs):
+        results[result.trial] = result
+        if out:
+            write_atomically(out, msgspec.json.Encoder().encode_lines(results.values()))
+        yield result

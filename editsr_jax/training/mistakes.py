@@ -1,0 +1,57 @@
+"""Short searches on generated tables: the states that they reach, and whether they succeed."""
+
+import random
+from collections.abc import Iterable
+from itertools import islice
+
+import numpy as np
+
+from editsr_jax.search.engine import Engine, load_engine, on_cpu_in_float64
+from editsr_jax.search.run import run_task
+from editsr_jax.search.schedule import schedule, task_kinds
+from editsr_jax.search.state import SearchState
+from editsr_jax.search.table import Table
+from editsr_jax.training.prior import Sample, draw_sample
+from editsr_jax.trees.node import Node
+from editsr_jax.trees.operators import per_column
+from editsr_jax.trees.size import measure
+
+_OPENINGS = (["decoder"], ["decoder"], ["algebra"], ["algebra", "decoder"])
+_LATER_TASKS = ("chain", "chain", "screen", "screen", "bend", "relation")
+_VALIDATION_TASKS = 10
+
+
+def as_table(sample: Sample) -> Table:
+    """A sample is already shuffled and free of units, and its law is over its own columns."""
+    count, has_zero = sample.X.shape[1], per_column(np.any(sample.X == 0, axis=0), padding=True)
+    as_drawn = np.arange(count), np.zeros(count), np.ones(count), 1.0
+    return Table(sample.X, sample.y, *as_drawn, sample.signed, has_zero)
+
+
+def _search(
+    engine: Engine, sample: Sample, kinds: Iterable[str], rng: random.Random
+) -> SearchState:
+    state = SearchState(engine, as_table(sample))
+    tasks = schedule(state, kinds, rng)
+    while not state.is_exact and (task := next(tasks, None)):
+        state.record(state.objective, run_task(task))
+    return state
+
+
+def mistaken_states(
+    engine: Engine, sample: Sample, count: int, rng: random.Random
+) -> tuple[list[Node], Node]:
+    """Up to `count` formulas that a search would work on next, and its closest one."""
+    kinds = [*rng.choice(_OPENINGS), *rng.choices(_LATER_TASKS, k=rng.randint(0, 3))]
+    archive = _search(engine, sample, kinds, rng).archive
+    return [candidate.node for candidate in archive.best(count)], archive.closest.node
+
+
+def is_solved(weights: str, method: str, seed: str) -> bool:
+    """Do a few tasks fit a clean table exactly, with a formula about as short as its law?"""
+    rng = random.Random(seed)
+    sample = draw_sample(rng, is_clean=True)
+    with on_cpu_in_float64(), np.errstate(all="ignore"):
+        kinds = islice(task_kinds(method), _VALIDATION_TASKS)
+        state = _search(load_engine(weights), sample, kinds, rng)
+    return state.is_exact and state.best.size <= 2 * measure(sample.law)[0]
