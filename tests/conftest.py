@@ -16,3 +16,13 @@ settings.load_profile("seeded")
 def float64():
     with jax.enable_x64(True):
         yield
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content):
+        path = tmp_path / "table.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

@@ -3,24 +3,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from editsr_jax import EditSRRegressor
 from editsr_jax.app.cli import main
-from editsr_jax.app.tables import read_measurements
 from editsr_jax.search import engine
 from editsr_jax.search.state import SearchState
-
-CLEAN = "r,mass,F\n1.5,2,0.25\n2,3.25,1000\n4,1,-3\n"
-
-
-@pytest.fixture
-def write(tmp_path):
-    def write(content):
-        path = tmp_path / "table.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
 
 
 @pytest.fixture
@@ -48,14 +37,16 @@ def test_help_does_not_import_jax():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_ctrl_c_gives_the_best_so_far(write, capsys, monkeypatch):
+def test_ctrl_c_prints_and_saves_the_best_so_far(write, capsys, monkeypatch, tmp_path):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(SearchState, "record", interrupt)
     path = write("x,y\n" + "".join(f"{k},{k**2 + np.sin(k)}\n" for k in range(1, 40)))
-    assert main(["fit", str(path), "--target", "y", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["r2"] > 0.99
+    assert main(["fit", str(path), "--target", "y", "--json", "--save", str(tmp_path / "m")]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["r2"] > 0.99 and result["interrupted"]
+    assert EditSRRegressor.load(tmp_path / "m").predict([[30]]) == pytest.approx(900, rel=0.02)
 
 
 def test_a_damaged_cache_is_compiled_again_and_then_used(cubes, capsys, monkeypatch, tmp_path):
@@ -68,51 +59,55 @@ def test_a_damaged_cache_is_compiled_again_and_then_used(cubes, capsys, monkeypa
         assert ("Compiling" in err) == is_compiling and "**3" in out
 
 
+def test_predict_applies_a_saved_model_and_counts_rows_outside_its_range(cubes, tmp_path, capsys):
+    saved, new = str(tmp_path / "model.json"), tmp_path / "new.csv"
+    main(["fit", cubes, "--target", "volume", "--save", saved])
+    new.write_text("other,[red]side\n7,2\n7,20\n7,\n")
+    capsys.readouterr()
+    assert main(["predict", saved, str(new)]) == 0
+    out, err = capsys.readouterr()
+    assert out.split("\n")[1:] == ["2,16.0,0", "3,16000.0,1", "4,,0", ""]
+    assert "1 of 3 rows are outside" in err and "1 of 3 rows have an empty" in err
+    assert main(["export", saved, "--to", "spreadsheet"]) == 0
+    assert capsys.readouterr().out == "=2*POWER(B2, 3)\n"
+
+
+def test_what_the_user_knows_reaches_the_search(write, capsys):
+    rng = np.random.default_rng(0)
+    x, top = rng.uniform(0.2, 9, 60), np.repeat([2, 7], 30)
+    y = top * x / (1.5 + x) + rng.normal(0, 0.02, 60)
+    table = {"x [mM]": x, "rate [mM/s]": y, "error": 0.02, "cell": top, "echo": y}
+    path = str(write(pd.DataFrame(table).to_csv(index=False)))
+    options = "--sigma error --group-by cell --ignore echo --increasing x --require x --maxsize 12"
+    options += " --unary-operators exp,sqrt --from a*x/(b+x) --max-evals 3000 --json"
+    assert main(["fit", path, "--target", "rate", *options.split()]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["formula"] == "c1*x/(c2*x + 1)" and len(result["steps"]) == 1
+    assert 0.5 < result["verdict"]["reduced_chi2"] < 1.5
+    assert [(c["group"], c["unit"]) for c in result["constants"][:2]] == [
+        ("2", "1/s"),
+        ("2", "1/mM"),
+    ]
+
+
+def test_several_targets_give_a_list(write, capsys):
+    path = write("x,a,b\n" + "".join(f"{k},{k**2},{1 / k}\n" for k in range(1, 20)))
+    assert main(["fit", str(path), "--target", "a", "--target", "b", "--json"]) == 0
+    assert [law["formula"] for law in json.loads(capsys.readouterr().out)] == ["x**2", "1/x"]
+
+
 @pytest.mark.parametrize(
-    ("content", "message"),
+    ("options", "message"),
     [
-        (None, "No such file"),
-        ("", "names two or more columns"),
-        ("1,2\n3,4\n", "names two or more columns"),
-        (CLEAN.replace("F", "force"), "no column 'F'; its columns are 'r', 'mass', 'force'"),
-        (CLEAN.replace("3.25", "heavy"), "column 'mass', line 3: 'heavy' is not a plain number"),
-        (CLEAN.replace("\n2,3.25,1000", "\n\n2,3.25,1e3x"), "column 'F', line 4: '1e3x'"),
-        ("r,mass,F\n1,2 kg,3\n2,3 kg,4\n3,5 kg,5\n", "column 'mass', line 2: '2 kg'"),
-        ('r,F\n1,"1,250"\n2,"2,500"\n3,999\n', "'1,250' is not a plain number"),
-        ("r;F\n1,5;1.250\n2,5;2.500\n3;999\n", "'1,5' is not a plain number"),
-        (CLEAN.replace("mass", "r"), "two columns named 'r'"),
-        (CLEAN.replace("1000", "1,000"), "line 3"),
-        (CLEAN.replace("1.5,2", "1,5,2,5,7"), "line 2"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        ("r,F\n", "no rows below its header"),
-        ("r,F\n1,2\n2,3\n", "at least 3 complete rows"),
+        ("--save TABLE", "would be overwritten"),
+        ("--report missing/page.html", "cannot write"),
+        ("--require side", "no column 'side'"),
+        ("--sheet one", "not an xlsx workbook"),
+        ("--from a*(", "cannot read the guess"),
+        ("--increasing a --decreasing a", "both increasing and decreasing"),
     ],
 )
-def test_a_bad_table_gets_one_clear_line(write, tmp_path, capsys, content, message):
-    path = tmp_path / "missing.csv" if content is None else write(content)
-    assert main(["fit", str(path), "--target", "F"]) == 1
+def test_a_bad_option_is_refused_in_one_line(cubes, capsys, options, message):
+    assert main(["fit", cubes, "--target", "volume", *options.replace("TABLE", cubes).split()]) == 1
     out, err = capsys.readouterr()
     assert not out and message in err and err.count("\n") == 1
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", "   "),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace("\n", ",,\n") + ",,,,\n",
-        CLEAN.replace("-", "\N{MINUS SIGN}"),
-        "Forces, as measured\n\n" + CLEAN,
-        CLEAN.replace("\n2,", "\n\n2,"),
-        ",r,mass,F\n0,1.5,2,0.25\n1,2,3.25,1000\n2,4,1,-3\n",
-        "day,r,mass,F\n2020-01-02,1.5,2,0.25\n2020-01-03,2,3.25,1000\n2020-01-04,4,1,-3\n",
-    ],
-)
-def test_tables_as_people_save_them_read_alike(write, content):
-    X, y, names, _ = read_measurements(write(content), "F")
-    assert (X.tolist(), y.tolist()) == ([[1.5, 2], [2, 3.25], [4, 1]], [0.25, 1000, -3])
-    assert names == ["r", "mass"]

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from strategies import assert_valid, formulas, pack_one, recursive_end
 
-from editsr_jax.trees.alignment import LEFT, RIGHT, SELF, align
+from editsr_jax.trees.alignment import LEFT, RIGHT, SELF, align, edited_subtree
 from editsr_jax.trees.edits import MAX_PATCH, Action, action_mask, apply_edit, patch_mask
 from editsr_jax.trees.grammar import draft_mask
 from editsr_jax.trees.node import add, as_binary, call, leaf, mul, replace, unpack, walk
@@ -28,15 +28,9 @@ def write_at_random(mask_fn, length, rng):
     return written
 
 
-def substitute(patch, old):
-    named = dict(zip((Op.SELF, Op.LEFT, Op.RIGHT), (old, *old.children), strict=False))
-    children = tuple(substitute(child, old) for child in patch.children)
-    return named.get(patch.op, patch._replace(children=children))
-
-
 def edit_by_recursion(root, site, patch):
     path, old = list(walk(root))[site]
-    return replace(root, path, substitute(patch, old))
+    return replace(root, path, edited_subtree(old, patch))
 
 
 def unordered(node):

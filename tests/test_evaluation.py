@@ -7,8 +7,7 @@ import sympy
 from editsr_jax.evaluation import command, trials
 from editsr_jax.evaluation.ablation import Outcome, tabulate
 from editsr_jax.evaluation.generated import generated_suite
-from editsr_jax.evaluation.parsing import parse_formula
-from editsr_jax.evaluation.problems import SUITES, compute, pose, read_suite
+from editsr_jax.evaluation.problems import SUITES, compute, parse_formula, pose, read_suite
 from editsr_jax.evaluation.scoring import is_recovered
 
 x0, x1 = sympy.symbols("x:2")

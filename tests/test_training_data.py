@@ -6,9 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import sympy
 
-from editsr_jax.evaluation.overlap import skeleton, to_node
+from editsr_jax.evaluation.overlap import skeleton
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, build, load_weights
 from editsr_jax.training.batches import draft_batches
 from editsr_jax.training.losses import first_layer_metrics, rectifier_metrics
@@ -17,6 +16,8 @@ from editsr_jax.training.repairs import STATES_PER_SEARCH, mistake_batches
 from editsr_jax.trees.canonical import canonical
 from editsr_jax.trees.edits import Action, action_mask
 from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import variable
+from editsr_jax.trees.parsing import NODES, parse
 
 SEEDS = [f"test/{number}" for number in range(32)]
 
@@ -67,5 +68,6 @@ def test_bfloat16_is_used_throughout_and_gives_nearly_the_same_losses(metrics_fn
     [("3*x2*exp(-7*x0/x1)", True), ("x0*exp(x0/x2)", False), ("x0*exp(x1*x2)", False)],
 )
 def test_the_overlap_with_benchmarks_ignores_only_constants_and_column_order(other, is_same):
-    keys = [skeleton(canonical(to_node(sympy.S(text)))) for text in ("x0*exp(x1/x2)", other)]
+    columns = {f"x{j}": variable(j) for j in range(3)}
+    keys = [skeleton(canonical(parse(text, NODES, columns))) for text in ("x0*exp(x1/x2)", other)]
     assert (keys[0] == keys[1]) == is_same

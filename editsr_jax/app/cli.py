@@ -1,71 +1,90 @@
-"""The `editsr` command. Heavy modules are imported only once they are needed."""
+"""The options of the `editsr` command. What does the work is imported only once it is needed."""
 
 import argparse
 import gc
-import json
 import sys
 from pathlib import Path
 
-from editsr_jax.search.settings import METHODS, Settings
+from editsr_jax.app.formats import FORMATS
+from editsr_jax.search.settings import DEFAULT_SECONDS, METHODS, Settings
 
 
 def add_search_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--max-time", type=float, default=Settings.max_time, help="seconds (default: %(default)s)")
+    add = parser.add_argument_group("the search").add_argument
+    add(
+        "--max-time",
+        type=float,
+        help=f"seconds (default: {DEFAULT_SECONDS:g}, without --max-evals)",
+    )
+    add("--max-evals", type=int, help="formulas to try; the same seed then gives the same answer")
     add("--n-jobs", type=int, default=Settings.n_jobs, help="threads (default: %(default)s)")
     add("--method", choices=METHODS, default=Settings.method, help="default: %(default)s")
     add("--weights", metavar="FILE", help="from train.py; default: the shipped ones")
 
 
 def search_settings(options: argparse.Namespace, seed: int) -> Settings:
-    return Settings(options.max_time, options.n_jobs, options.method, seed, options.weights)
+    given = options.max_time, options.n_jobs, options.method, seed, options.weights
+    return Settings(*given, options.max_evals)
+
+
+def _add_table(parser: argparse.ArgumentParser) -> None:
+    kinds = "CSV, TSV, xlsx or Parquet, with column names; - for standard input"
+    parser.add_argument("file", type=Path, help=kinds)
+    parser.add_argument("--sheet", help="of a workbook; default: the first that has the columns")
+
+
+def _add_fit(fit: argparse.ArgumentParser) -> None:
+    _add_table(fit)
+    column: dict = {"metavar": "COLUMN", "action": "append"}
+    add = fit.add_argument
+    add("--target", required=True, **column, help="the column to explain; repeat it for several")
+    add("--ignore", default=[], **column, help="a column to leave out")
+    add("--seed", type=int, default=Settings.seed, help="default: %(default)s")
+    add_search_options(fit)
+
+    add = fit.add_argument_group("what you know").add_argument
+    start = "start from this; unknown names are constants to fit, and ? is a hole"
+    add("--from", dest="guesses", metavar="FORMULA", action="append", help=start)
+    add("--sigma", **column, help="the standard error of each row, for each target")
+    add("--weight", metavar="COLUMN", help="the weight of each row")
+    add("--group-by", metavar="COLUMN", help="one formula, with constants for each group of rows")
+    add("--binary-operators", metavar="LIST", help='the only ones allowed, such as "+ - * /"')
+    add("--unary-operators", metavar="LIST", help='the only ones allowed, such as "exp sqrt"')
+    add("--maxsize", type=int, help="the largest size allowed")
+    add("--require", **column, help="a column that must occur")
+    add("--increasing", default=[], **column, help="the target never falls as this column rises")
+    add("--decreasing", default=[], **column, help="the target never rises with this column")
+
+    add = fit.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print the result as JSON")
+    add("--save", type=Path, metavar="MODEL.json", help="for predict and export")
+    add("--report", type=Path, metavar="PAGE.html", help="the formula, with plots")
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="editsr", description="From a table to its law.")
     commands = parser.add_subparsers(dest="command", required=True)
-    fit = commands.add_parser("fit", help="find the formula for one column of a table")
-    fit.add_argument("file", type=Path, help="CSV or TSV, with a line of column names")
-    fit.add_argument("--target", required=True, metavar="COLUMN", help="the column to explain")
-    fit.add_argument("--json", action="store_true", help="print the result as JSON")
-    add_search_options(fit)
-    fit.add_argument("--seed", type=int, default=Settings.seed, help="default: %(default)s")
+    _add_fit(commands.add_parser("fit", help="find the formula for a column of a table"))
+    predict = commands.add_parser("predict", help="apply a saved model to a table, and print CSV")
+    export = commands.add_parser("export", help="print a saved model's formula as code")
+    for command in (predict, export):
+        command.add_argument("model", type=Path, help="from fit --save")
+        command.add_argument(
+            "--index", type=int, help="a row of the front, from 0; default: the chosen"
+        )
+    _add_table(predict)
+    export.add_argument("--to", required=True, choices=FORMATS)
+    export.add_argument("--group", metavar="LABEL", help="whose constants to use, after --group-by")
     return parser
-
-
-def _fit(options: argparse.Namespace) -> None:
-    from editsr_jax.app.tables import read_measurements
-
-    settings = search_settings(options, options.seed)
-    X, y, names, notes = read_measurements(options.file, options.target)
-    for note in notes:
-        print(note, file=sys.stderr)
-
-    from editsr_jax.app.display import describe_front, live_progress, print_answer
-    from editsr_jax.search.run import search
-    from editsr_jax.trees.operators import MAX_VARIABLES
-
-    with live_progress(names, is_shown=True) as observer:
-        answer = search(X, y, settings, observer, keep_on_interrupt=True)
-    front = describe_front(answer, names)
-    if len(names) > MAX_VARIABLES:
-        used = ", ".join(repr(names[j]) for j in answer.equations[0].formula.columns)
-        notes.append(f"Searched only the columns that look most relevant: {used}.")
-        print(notes[-1], file=sys.stderr)
-    if options.json:
-        chosen = front[answer.chosen]
-        summary = {"formula": chosen["equation"], "target": options.target, "rows": len(y)}
-        summary |= {key: chosen[key] for key in ("complexity", "loss", "rmse", "r2")}
-        print(json.dumps(summary | {"equations": front, "notes": notes}, indent=2))
-    else:
-        print_answer(front, options.target)
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        _fit(options)
-    except (ValueError, OSError) as error:
+        from editsr_jax.app import commands
+
+        getattr(commands, options.command)(options)
+    except (ValueError, IndexError, OSError) as error:
         print(f"editsr: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -1,38 +1,21 @@
-"""Showing a search and its answer, for people and as JSON."""
+"""Showing a search and its answer in a terminal."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
-import sympy
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 from rich.text import Text
 
-from editsr_jax.search.answer import Answer, Equation
-from editsr_jax.search.run import Observer
+from editsr_jax.answer.records import Equation
+from editsr_jax.answer.solve import Observer
+from editsr_jax.app.notation import as_text, expression
+from editsr_jax.app.summary import Record, tables_of
 
 COMPILING = "Compiling for this machine. This happens once, and takes several seconds."
 
-
-def formula_text(equation: Equation, names: Sequence[str]) -> str:
-    return sympy.sstr(equation.formula.sympy(names), full_prec=False)
-
-
-def describe_front(answer: Answer, names: Sequence[str]) -> list[dict[str, Any]]:
-    """One record for each equation. `complexity`, `loss` and `equation` are PySR's names."""
-    return [
-        {
-            "complexity": equation.size,
-            "loss": equation.rmse * equation.rmse,
-            "rmse": equation.rmse,
-            "r2": equation.r2,
-            "equation": formula_text(equation, names),
-            "chosen": index == answer.chosen,
-        }
-        for index, equation in enumerate(answer.equations)
-    ]
+_NUMBERS = ("", "size", "RMSE", "R²", "value", "standard error")
 
 
 @contextmanager
@@ -53,20 +36,31 @@ def live_progress(names: Sequence[str], is_shown: bool) -> Iterator[Observer]:
         task = bar.add_task("Searching", total=None)
 
         def show(equation: Equation) -> None:
-            bar.update(task, description=f"R² {equation.r2:z.6f}  {formula_text(equation, names)}")
+            formula = as_text(expression(equation, names))
+            bar.update(task, description=f"R² {equation.r2:z.6f}  {formula}")
 
         yield Observer(lambda: console.print(COMPILING, soft_wrap=True), show if is_live else None)
 
 
-def print_answer(front: list[dict[str, Any]], target: str) -> None:
-    numbers = (Column(title, justify="right", no_wrap=True) for title in ("", "size", "RMSE", "R²"))
-    table = Table(*numbers, Column("formula", overflow="fold"), box=None, pad_edge=False)
-    for row in front:
-        cells = (">" * row["chosen"], row["complexity"], f"{row['rmse']:.3g}", f"{row['r2']:z.6f}")
-        table.add_row(
-            *map(str, cells), Text(row["equation"]), style="bold" if row["chosen"] else ""
-        )
-    console = Console()
-    console.print(table)
-    chosen = next(row["equation"] for row in front if row["chosen"])
-    console.print(Text(f"\n{target} = {chosen}"), soft_wrap=True)
+def _table(rows: list[list[str]]) -> Table:
+    columns = (
+        Column(title, justify="right", no_wrap=True)
+        if title in _NUMBERS
+        else Column(title, overflow="fold")
+        for title in rows[0]
+    )
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows[1:]:
+        table.add_row(*map(Text, row), style="bold" if row[0] == ">" else "")
+    return table
+
+
+def print_summary(summary: Record, console: Console) -> None:
+    """The formula comes last, on a line of its own."""
+    for title, rows in tables_of(summary).items():
+        console.print(Text(title, style="underline"), _table(rows), "")
+    verdict = summary["verdict"]
+    sentences = [verdict["explanation"], *["The search was interrupted."] * summary["interrupted"]]
+    sentences += [f"Not used: {', '.join(summary['unused'])}."] * bool(summary["unused"])
+    console.print(Text.assemble((f"{verdict['kind'].capitalize()}. ", "bold"), " ".join(sentences)))
+    console.print(Text(f"\n{summary['target']} = {summary['formula']}"), soft_wrap=True)

@@ -1,148 +1,146 @@
-"""Reading a user's table of measurements."""
+"""A user's file as named columns of numbers."""
 
-import csv
-import io
 import re
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-_SEPARATORS = "\t;,|"
-_TOO_MANY_CELLS = "more cells than the header has names"
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-_GROUPED = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234 and 1.234 may both be a thousand and more.
+from editsr_jax.app.cells import Cells, TableError, read_cells
+from editsr_jax.app.measurements import (
+    Column,
+    Measurements,
+    find_column,
+    name_columns,
+    weights_from_sigma,
+)
+from editsr_jax.app.numerals import decimal_mark, to_numbers
+
+_SUMMARY = r"(?i)\s*((grand |sub)?totals?|sum|mean|average|median|std\.? ?(dev\.?)?|min|max)\b:?\s*"
 
 
-class TableError(ValueError):
-    """A fault in the user's file. The message says what to change, in one line."""
+class Table(NamedTuple):
+    cells: pd.DataFrame  # Indexed by line number and by position.
+    columns: list[Column]
+    decimal_mark: str | None
+    notes: list[str]
+
+    def numbers(self, column: Column, may_be_text: bool = False) -> np.ndarray:
+        """Empty for a column of text. One that mixes numbers and text is an error."""
+        cells = self.cells[column.position].rename(column.header)
+        return to_numbers(cells, self.decimal_mark, may_be_text)
 
 
-class Measurements(NamedTuple):
-    X: np.ndarray
-    y: np.ndarray
-    names: list[str]
-    notes: list[str]  # What was left out, and why.
+class Roles(NamedTuple):
+    """Every other column of numbers is an input."""
+
+    targets: Sequence[str]
+    sigmas: Sequence[str] | None = None
+    weight: str | None = None
+    group: str | None = None
+    ignored: Sequence[str] = ()
 
 
-def read_measurements(path: Path, target: str) -> Measurements:
-    """`target` and the other numeric columns of a delimited text file with a header line."""
-    cells = _read_cells(path)
-    if cells.empty:
-        raise TableError(f"{path} has no rows below its header")
-    if target not in cells:
-        listed = ", ".join(map(repr, cells.columns[:12])) + ", ..." * (len(cells.columns) > 12)
-        raise TableError(f"{path} has no column {target!r}; its columns are {listed}")
-
-    cells = _with_decimal_points(cells)
-    columns, notes = {}, []
-    for name in cells:
-        numbers = _to_numbers(cells[name], name == target)
-        if not name:
-            notes.append("Left out a column that has no name.")
-        elif numbers is None:
-            notes.append(f"Left out column {name!r}, which holds no numbers.")
-        else:
-            columns[name] = numbers
-    y = columns.pop(target)
-    if not columns:
-        raise TableError(f"{path} needs a column of numbers besides {target!r}")
-    X = np.column_stack(list(columns.values()))
-    is_complete = np.isfinite(X).all(axis=1) & np.isfinite(y)
-    if dropped := np.count_nonzero(~is_complete):
-        notes.append(f"Left out {dropped} of {len(y)} rows, which have an empty or infinite cell.")
-    return Measurements(X[is_complete], y[is_complete], list(columns), notes)
+def as_labels(cells: pd.Series) -> np.ndarray:
+    """Text, in which 1 and 1.0 are one label. It is empty for a missing one."""
+    text = cells.astype(object).where(cells.notna(), "").astype(str).str.strip()
+    return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True).to_numpy(str)
 
 
-def _read_cells(path: Path) -> pd.DataFrame:
-    """The cells under the header, indexed by line number."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise TableError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise TableError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from error
+def _has_digits(row: pd.Series) -> bool:
+    return bool(row.dropna().astype(str).str.match(r"\W{0,3}\d[\d\s.,'eE+-]*\W?$").any())
 
-    header_line, separator, names = _find_header(path, text)
-    try:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            cells = pd.read_csv(
-                io.StringIO(text),
-                sep=r"\s+" if separator == " " else separator,
-                header=None,
-                skiprows=header_line,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                names=range(len(names) + 1),  # One spare, for a separator that ends each line.
-                index_col=False,
-                low_memory=False,
+
+def _with_units_row(headers: list[str], body: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
+    """A line of text between the header and the numbers gives each column's unit."""
+    if len(body) < 2 or not _has_digits(body.iloc[1]):
+        return headers, body
+    units = body.iloc[0].dropna().astype(str).str.strip(" []()")
+    if _has_digits(units[units != "1"]) or (units == "1").all():
+        return headers, body
+    units = units[~units.str.fullmatch(r"[-=:\s]*")]
+    return [f"{h} [{units[j]}]" if h and j in units else h for j, h in enumerate(headers)], body[1:]
+
+
+def _tidied(cells: Cells, path: Path) -> Table:
+    headers, body = _with_units_row(cells.headers, cells.body)
+    notes = [f"Read sheet {cells.sheet!r}. --sheet chooses another."] * bool(cells.sheet)
+    text = body.select_dtypes(exclude=["number", "bool"]).astype(str)
+    is_repeat = text.eq([cells.headers[j] for j in text]).all(axis=1) & (text.shape[1] > 1)
+    body = body[~is_repeat]
+    while len(body) > 1:
+        last = body.iloc[-1].dropna().astype(str)
+        if _has_digits(last) and not re.fullmatch(_SUMMARY, last.iloc[0]):
+            break
+        notes.append(f"Left out line {body.index[-1]}, which starts with {last.iloc[0][:30]!r}.")
+        body = body[:-1]
+        if len(notes) > 20:
+            raise TableError(
+                f"{path} has no numbers in its last lines: remove what follows the table"
             )
-    except pd.errors.ParserWarning as error:  # Which pandas gives for the first line only.
-        raise TableError(f"{path}, line {header_line + 1}: {_TOO_MANY_CELLS}") from error
-    except pd.errors.ParserError as error:
-        raise TableError(f"{path} is not a table: {str(error).strip()}") from error
-    cells.index += header_line + 1
-    for line in cells.pop(len(names)).dropna().index:
-        raise TableError(f"{path}, line {line}: {_TOO_MANY_CELLS}")
-    cells.columns = names
-    is_used = [bool(name) or cells.iloc[:, j].notna().any() for j, name in enumerate(names)]
-    cells = cells.loc[:, is_used].dropna(how="all")
-    for name in cells.columns[cells.columns.duplicated()]:
+    if body.empty:
+        raise TableError(f"{path} has no rows below its header")
+    columns = [c for c in name_columns(headers) if c.header or body[c.position].notna().any()]
+    named = pd.Index([column.header for column in columns if column.header])
+    for name in named[named.duplicated()]:
         raise TableError(f"{path} has two columns named {name!r}: rename one")
-    return cells
+    return Table(body, columns, decimal_mark(body), notes)
 
 
-def _find_header(path: Path, text: str) -> tuple[int, str, list[str]]:
-    """The line number of the header, its separator and its names. Titles above it are skipped."""
-    lines = text[:1_000_000].split("\n")[:50]
-    header = None
-    for number, line in enumerate(lines, start=1):
-        separator = next((s for s in _SEPARATORS if s in re.sub(r'"[^"]*"', "", line)), " ")
-        reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
-        cells = [cell.strip() for cell in next(reader)]
-        filled = [cell for cell in cells if cell]
-        if header and header[1] == separator and any(map(_NUMBER.fullmatch, filled)):
-            return header
-        is_second_header = header and header[1] == separator and len(header[2]) == len(cells)
-        if len(filled) > 1 and not is_second_header and not all(map(_NUMBER.fullmatch, filled)):
-            header = number, separator, cells
-    if header is None:
-        raise TableError(f"{path} needs a first line that names two or more columns")
-    return header
+def read_table(path: Path, needed: Sequence[str], sheet: str | None = None) -> Table:
+    """Of a workbook's sheets, the first that has the `needed` columns."""
+    errors: list[ValueError] = []
+    for cells in read_cells(path, sheet):
+        try:
+            table = _tidied(cells, path)
+            for name in needed:
+                find_column(table.columns, name, str(path))
+            return table
+        except ValueError as error:
+            errors.append(error)
+    raise errors[0] if errors else TableError(f"no sheet of {path} holds a table")
 
 
-def _with_decimal_points(cells: pd.DataFrame) -> pd.DataFrame:
-    """Strip the cells that are text, and convert decimal commas if the table clearly has them."""
-    text = {
-        name: column.dropna().astype(str).str.strip().str.replace("\N{MINUS SIGN}", "-")
-        for name, column in cells.select_dtypes(exclude=["number", "bool"]).items()
-    }
-    numbers = pd.concat(
-        [pd.Series(dtype=str), *(t[t.str.fullmatch(_NUMBER)] for t in text.values())]
+def _weights(table: Table, roles: Roles, errors: list[Column]) -> np.ndarray | None:
+    if roles.sigmas and roles.weight:
+        raise ValueError("give --sigma or --weight, not both")
+    if roles.sigmas and len(errors) != len(roles.targets):
+        raise ValueError("give one --sigma for each --target")
+    if not errors:
+        return None
+    values = np.column_stack([table.numbers(column) for column in errors])
+    return weights_from_sigma(values) if roles.sigmas else values.repeat(len(roles.targets), axis=1)
+
+
+def read_measurements(path: Path, roles: Roles, sheet: str | None = None) -> Measurements:
+    table = read_table(path, roles.targets, sheet)
+    given: tuple[Sequence[str | None], ...]
+    given = roles.targets, [*(roles.sigmas or ()), roles.weight], [roles.group], roles.ignored
+    targets, errors, groups, ignored = (
+        [find_column(table.columns, name, str(path)) for name in names if name] for names in given
     )
-    has_commas = not numbers[numbers.str.contains(",")].str.fullmatch(_GROUPED).all()
-    has_points = numbers.str.contains(".", regex=False).any() or (
-        cells.select_dtypes("float") % 1 > 0
-    ).any(axis=None)
-    cells = cells.copy(deep=False)
-    for name, column in text.items():
-        is_decimal = column.str.fullmatch(_NUMBER) & has_commas & (not has_points)
-        cells[name] = column.mask(is_decimal, column.str.replace(",", "."))[column != ""]
-    return cells
-
-
-def _to_numbers(cells: pd.Series, is_required: bool) -> np.ndarray | None:
-    """None for a column of labels. A column that mixes numbers and text is an error."""
-    numbers = pd.to_numeric(cells, errors="coerce")
-    text = cells[numbers.isna()].dropna().astype(str)
-    # Such as "2 kg" or "$5", but not a date or a time.
-    looks_numeric = text.str.match(r"\W{0,2}\d[\d\s.,']*[^\d/:-]*$").any()
-    has_numbers = numbers.notna().any()
-    if len(text) and (is_required or has_numbers or looks_numeric):
-        raise TableError(
-            f"column {cells.name!r}, line {text.index[0]}: {text.iloc[0]!r} is not a plain number;"
-            " write it like 1234.5, or empty the cell"
-        )
-    return numbers.to_numpy(np.float64) if is_required or has_numbers else None
+    Y, weights = (
+        np.column_stack([table.numbers(c) for c in targets]),
+        _weights(table, roles, errors),
+    )
+    inputs, notes = {}, table.notes.copy()
+    for column in (c for c in table.columns if c not in targets + errors + groups + ignored):
+        if not column.header:
+            notes.append("Left out a column that has no name.")
+        elif len(numbers := table.numbers(column, may_be_text=True)):
+            inputs[column] = numbers
+        else:
+            notes.append(f"Left out column {column.header!r}, which holds no numbers.")
+    if not inputs:
+        raise TableError(f"{path} needs a column of numbers besides {targets[0].header!r}")
+    X = np.column_stack(list(inputs.values()))
+    labels = as_labels(table.cells[groups[0].position]) if groups else None
+    is_complete = np.isfinite(X).all(axis=1) & np.isfinite(Y).all(axis=1)
+    is_complete &= True if weights is None else np.isfinite(weights).all(axis=1)
+    is_complete &= True if labels is None else labels != ""
+    if dropped := np.count_nonzero(~is_complete):
+        notes.append(f"Left out {dropped} of {len(X)} rows, which have an empty or infinite cell.")
+    known = weights, bool(roles.sigmas), labels, next(iter(groups), None)
+    return Measurements(X, Y, list(inputs), targets, notes, *known).rows(is_complete)

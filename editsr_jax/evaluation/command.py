@@ -24,11 +24,13 @@ def summarize(results: list[Result]) -> str:
     count, seconds = len(results), [result.seconds for result in results]
     recovered = sum(result.recovered for result in results)
     accurate = sum(result.r2 > 0.999 for result in results)
+    exact = [result.recovered for result in results if result.verdict == "exact"]
     return (
         f"recovered {recovered}/{count} ({recovered / count:.1%}),"
         f" R² > 0.999 {accurate / count:.1%},"
         f" median size {statistics.median(result.size for result in results):g},"
-        f" median {statistics.median(seconds):.2f} s, longest {max(seconds):.1f} s"
+        f" median {statistics.median(seconds):.2f} s, longest {max(seconds):.1f} s;"
+        f" {sum(exact)} of the {len(exact)} called exact are the law"
     )
 
 
@@ -48,6 +50,8 @@ def _trials(
     problems = [p for p in problems if not options.only or p.name in options.only]
     if not (problems := problems[options.first :: options.every]):
         raise ValueError(f"no problem of {suite} is selected")
+    if options.units and not all(problem.target_unit for problem in problems):
+        raise ValueError(f"{suite} has problems without units: leave out --units")
     return {
         Trial(
             problem.name,
@@ -56,6 +60,7 @@ def _trials(
             options.noise,
             options.distractors,
             options.rows or min(problem.points, _MAX_ROWS),
+            options.units,
         ): problem
         for problem in problems
         for method, seed in runs
@@ -81,7 +86,7 @@ def _run_ablation(options: argparse.Namespace, console: Console) -> None:
             law, result = pose(problem, 0, np.random.default_rng(0)).law, results[trial]
             facts = trial.settings.method, length(law), result.seconds, result.recovered
             outcomes.append(ablation.Outcome(suite, *facts))
-    console.print(ablation.tabulate(outcomes, options.max_time))
+    console.print(ablation.tabulate(outcomes, search_settings(options, 0).effort))
     ablation.plot(outcomes, options.ablation)
     console.print(f"Wrote {options.ablation}")
 
@@ -96,6 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--noise", type=float, default=0.0, help="Gaussian, as a share of the target's RMS")
     add("--distractors", type=int, default=0, help="how many irrelevant columns to add")
     add("--rows", type=int, help=f"default: the problem's own number, at most {_MAX_ROWS}")
+    add("--units", action="store_true", help="tell the solver the columns' units")
     add("--seeds", type=int, nargs="+", default=[0], help="run each problem with each of these")
     add("--only", nargs="+", metavar="NAME", help="run only these problems")
     add("--every", type=int, default=1, metavar="N", help="run every N-th problem")

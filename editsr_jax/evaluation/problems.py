@@ -1,6 +1,7 @@
 """Suites of known laws, and tables drawn from them."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -9,9 +10,39 @@ import msgspec
 import numpy as np
 import sympy
 
-from editsr_jax.evaluation.parsing import parse_formula
+from editsr_jax.trees.parsing import Algebra, parse
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
+
+_FUNCTIONS = (
+    "sqrt",
+    "exp",
+    "log",
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asin",
+    "acos",
+    "atan",
+)
+_SYMPY: Algebra = {name: getattr(sympy, name) for name in (*_FUNCTIONS, "Abs")} | {
+    "number": sympy.Number,
+    "abs": sympy.Abs,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": lambda a, b: (
+        (sympy.Float(a) if a.is_Rational and b.is_Rational and abs(b) > 64 else a) ** b
+    ),
+}
+
+
+def parse_formula(text: str, variables: Mapping[str, sympy.Symbol]) -> sympy.Expr:
+    return parse(text, _SYMPY, {"pi": sympy.pi, "E": sympy.E, **variables})
 
 
 class Variable(msgspec.Struct, frozen=True):
@@ -20,6 +51,7 @@ class Variable(msgspec.Struct, frozen=True):
     high: float
     sampling: Literal["uniform", "log", "integer"] = "uniform"
     sign: Literal["positive", "negative", "both"] = "positive"  # Read only for "log".
+    unit: str | None = None
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         match self.sampling:
@@ -37,6 +69,7 @@ class Problem(msgspec.Struct, frozen=True):
     formula: str
     variables: list[Variable]
     points: int = 1000
+    target_unit: str | None = None
 
 
 class Task(NamedTuple):

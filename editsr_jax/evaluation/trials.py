@@ -9,11 +9,13 @@ import joblib
 import msgspec
 import numpy as np
 
+from editsr_jax.answer.solve import solve
+from editsr_jax.app.units import dimension_matrix
 from editsr_jax.evaluation.problems import Problem, pose
 from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
 from editsr_jax.files import write_atomically
 from editsr_jax.search.engine import load_engine
-from editsr_jax.search.run import search
+from editsr_jax.search.knowledge import Knowledge
 from editsr_jax.search.settings import Settings
 
 _CLEAN_ROWS = 400
@@ -28,6 +30,7 @@ class Trial(msgspec.Struct, frozen=True):
     noise: float
     distractors: int
     rows: int
+    has_units: bool = False
 
 
 class Result(msgspec.Struct):
@@ -37,6 +40,7 @@ class Result(msgspec.Struct):
     r2: float
     size: int
     seconds: float
+    verdict: str | None = None
 
 
 def run_trial(problem: Problem, trial: Trial) -> Result:
@@ -45,15 +49,20 @@ def run_trial(problem: Problem, trial: Trial) -> Result:
     X, y = task.draw(trial.rows, rng)
     y = y + rng.normal(0, trial.noise * np.sqrt(np.mean(y**2)), len(y))
     load_engine(trial.settings.weights)  # A process does this once, so it is not timed.
+    units = [*(variable.unit for variable in task.variables), problem.target_unit]
+    knowledge = Knowledge(dimensions=dimension_matrix(units) if trial.has_units else None)
     began = time.perf_counter()
-    found = search(X, y, trial.settings)
-    formula = found.equations[found.chosen].formula
+    found = solve(X, y, trial.settings, knowledge)
+    if found.was_interrupted:
+        raise KeyboardInterrupt
+    formula = found.equation.formula
     answer = formula.sympy([f"x{j}" for j in range(X.shape[1])])
     seconds = time.perf_counter() - began
     clean = task.draw(_CLEAN_ROWS, rng)
     recovered = is_recovered(answer, task.law, *clean)
     shown = str(formula.sympy([variable.name for variable in task.variables]))
-    return Result(trial, shown, recovered, r_squared(answer, *clean), length(answer), seconds)
+    scores = recovered, r_squared(answer, *clean), length(answer), seconds, found.verdict.kind
+    return Result(trial, shown, *scores)
 
 
 def _read_results(path: Path | None) -> dict[Trial, Result]:

@@ -22,7 +22,12 @@ class Archive:
         self._log_error, self._size, self._visits = np.zeros((3, _CAPACITY))
         self._best_of_size: dict[int, Candidate] = {}
 
-    def add(self, candidate: Candidate) -> None:
+    def add(self, candidate: Candidate, is_admissible: bool = True) -> None:
+        """One that is not admissible may lead to an answer, but is none itself."""
+        rival = self._best_of_size.get(candidate.size)
+        if is_admissible and (rival is None or candidate.loss < rival.loss):
+            self._best_of_size[candidate.size] = candidate
+
         error = float(log_error(candidate.loss))
         # Formulas whose errors agree to many digits are one function, spelt in two ways.
         keys = (shape(candidate.node), round(error, 5))
@@ -43,9 +48,6 @@ class Archive:
         self.candidates[slot] = candidate
         self._log_error[slot], self._size[slot] = error, candidate.size
         self._slot_of.update(dict.fromkeys(keys, slot))
-        rival = self._best_of_size.get(candidate.size)
-        if rival is None or candidate.loss < rival.loss:
-            self._best_of_size[candidate.size] = candidate
 
     def _costs(self) -> np.ndarray:
         count = len(self.candidates)
@@ -56,7 +58,7 @@ class Archive:
         candidates, visits = [self.candidates[slot] for slot in kept], self._visits[kept]
         self.candidates, self._slot_of = [], {}
         for candidate, count in zip(candidates, visits, strict=True):
-            self.add(candidate)
+            self.add(candidate, is_admissible=False)
             self._visits[len(self.candidates) - 1] = count
 
     def visit(self, max_size: float, effort: float) -> tuple[Node, bool]:
@@ -75,12 +77,13 @@ class Archive:
         self._visits[slot] += effort
         return self.candidates[slot].node, bool(is_first)
 
-    def best(self, count: int) -> list[Candidate]:
-        return [self.candidates[slot] for slot in np.argsort(self._costs())[:count]]
+    def best(self, count: int, max_size: float = np.inf) -> list[Candidate]:
+        ranked = np.argsort(self._costs())
+        return [self.candidates[slot] for slot in ranked[self._size[ranked] <= max_size][:count]]
 
     @property
     def closest(self) -> Candidate:
-        return min(self._best_of_size.values(), key=lambda candidate: candidate.loss)
+        return self.candidates[self._log_error[: len(self.candidates)].argmin()]
 
     def front(self) -> list[Candidate]:
         return pareto_front(list(self._best_of_size.values()))

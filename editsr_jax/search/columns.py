@@ -7,12 +7,14 @@ from editsr_jax.trees.operators import MAX_VARIABLES
 _TESTED_ROWS = 1000
 
 
-def select_columns(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def select_columns(X: np.ndarray, y: np.ndarray, named: list[int]) -> np.ndarray:
     """Indices of the columns that vary: at most MAX_VARIABLES, and at least one."""
     varying = np.flatnonzero(X.max(axis=0) > X.min(axis=0))
     if len(varying) <= MAX_VARIABLES:
         return varying if len(varying) else np.zeros(1, int)
-    return np.sort(varying[_most_relevant(X[:_TESTED_ROWS, varying], y[:_TESTED_ROWS])])
+    if len(kept := np.flatnonzero(np.isin(varying, named)).tolist()) > MAX_VARIABLES:
+        raise ValueError(f"guesses and required columns may name at most {MAX_VARIABLES} columns")
+    return np.sort(varying[_most_relevant(X[:_TESTED_ROWS, varying], y[:_TESTED_ROWS], kept)])
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -22,13 +24,13 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return (ranks - ranks.mean()) / (ranks.std() + 1e-12)
 
 
-def _most_relevant(X: np.ndarray, y: np.ndarray) -> list[int]:
+def _most_relevant(X: np.ndarray, y: np.ndarray, kept: list[int]) -> list[int]:
     """Forward selection on ranks. A column may count alone, or only in a product with another."""
     z = np.column_stack([_ranks(column) for column in X.T])
     shapes = np.stack([z, (z**2 - 1) / 0.9, np.cos(np.pi * z / 0.87) / 0.71])
     targets = np.column_stack([_ranks(y), _ranks(np.abs(y))])
     single = z.astype(np.float32)  # Testing every pair is most of the work.
-    chosen: list[int] = []
+    chosen = kept.copy()
     while len(chosen) < MAX_VARIABLES:
         products = [z[:, i] * z[:, j] for i in chosen for j in chosen if i < j]
         known = np.column_stack([np.ones(len(y)), *shapes[:, :, chosen], *products[: len(y) // 4]])

@@ -8,6 +8,7 @@ import hashlib
 import os
 import pickle
 import platform
+import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -59,10 +60,22 @@ def cache_file(config: NetworkConfig) -> Path:
     return Path(folder) / f"{digest.hexdigest()[:24]}.xla"
 
 
+def _unseen(function: Callable) -> Callable:
+    """Under a new name. If the user's JAX cache knew it, its executable could not be saved."""
+
+    def renamed(*arguments: Any) -> Any:
+        return function(*arguments)
+
+    renamed.__name__ = f"editsr_{uuid.uuid4().hex}"
+    return renamed
+
+
 def _compile(config: NetworkConfig, params: Params) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
         jobs = {
-            name: pool.submit(jax.jit(function).lower(*arguments).compile, COMPILER_OPTIONS)
+            name: pool.submit(
+                jax.jit(_unseen(function)).lower(*arguments).compile, COMPILER_OPTIONS
+            )
             for name, (function, arguments) in programs(config, params).items()
         }
     return {name: job.result() for name, job in jobs.items()}

@@ -22,6 +22,11 @@ class Candidate(NamedTuple):
     size: int
     num_constants: int
 
+    @property
+    def is_surely_exact(self) -> bool:
+        """A long series can come within EXACT_LOSS too, but seldom within rounding error."""
+        return self.loss <= EXACT_LOSS * (1 if self.size < 25 else 1e-4)
+
 
 def log_error(loss: Any) -> Any:
     """Log odds, so that progress shows even while most of the target is unexplained."""
@@ -40,12 +45,17 @@ class Objective(NamedTuple):
 
 def make_objective(table: Table, num_rows: int, is_relative: bool) -> Objective:
     """A relative objective expects errors in proportion to the target, except near zero."""
-    X, y = table.X[:num_rows], table.y[:num_rows]
+    y, is_relative = table.y[:num_rows], is_relative and not table.is_weighted
     # Where the target changes sign, small values come from large terms that cancel.
     floor = (np.median(np.abs(y)) or 1) * (0.5 if y.min() * y.max() > 0 else 3)
     weight = 1 / (np.abs(y) + floor) if is_relative else np.ones(len(y))
+    weight *= np.sqrt(table.weight[:num_rows] / table.weight.max())
     weight /= np.linalg.norm(weight * y) or 1
-    rows = jax.device_put(to_rows(X, y, weight))
+    return weighted_objective(table, weight, is_relative)
+
+
+def weighted_objective(table: Table, weight: np.ndarray, is_relative: bool) -> Objective:
+    rows = jax.device_put(to_rows(table.X[: len(weight)], table.y[: len(weight)], weight))
     return Objective(rows, weight, is_relative, float(np.log(weight).sum()))
 
 

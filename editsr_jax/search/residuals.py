@@ -27,20 +27,30 @@ def find_neighbours(table: Table) -> Neighbours:
     np.fill_diagonal(distance, np.inf)
     count = min(_NEIGHBOURS, len(X) - 1)
     nearest = np.argpartition(distance, count - 1, axis=1)[:, :count]
-    share = np.linspace(0, 1, max(_POINTS_BETWEEN // nearest.size, 1) + 2)[1:-1, None, None, None]
+    share = np.linspace(0, 1, max(_POINTS_BETWEEN // max(nearest.size, 1), 1) + 2)[
+        1:-1, None, None, None
+    ]
     between = X[:, None] + share * (X[nearest] - X[:, None])
     return Neighbours(nearest, between.reshape(-1, X.shape[1]))
 
 
-def looks_like_noise(node: Node, table: Table, neighbours: Neighbours) -> bool:
-    """Do neighbouring rows have unrelated residuals, and is most of the target explained?"""
-    X, y = table.X[:_TESTED_ROWS], table.y[:_TESTED_ROWS]
-    residual = y - evaluate(node, X, table.signed)
-    ranks = np.argsort(np.argsort(residual)) - (len(y) - 1) / 2
+def structure_score(residual: np.ndarray, neighbours: Neighbours) -> float:
+    """How alike neighbouring rows' residuals are, in standard deviations of chance."""
+    ranks = np.argsort(np.argsort(residual[:_TESTED_ROWS]))
+    ranks = ranks - ranks.mean()
+    if not neighbours.nearest.size:
+        return 0.0
     correlation = np.mean(ranks[:, None] * ranks[neighbours.nearest]) / np.var(ranks)
     # Most pairs of neighbours are listed twice, once from each end.
-    z_score = correlation * np.sqrt(neighbours.nearest.size / 2)
-    return bool(z_score < 2.5 and np.var(residual) <= 0.5 * np.var(y))
+    return float(correlation * np.sqrt(neighbours.nearest.size / 2))
+
+
+def looks_like_noise(node: Node, table: Table, neighbours: Neighbours) -> bool:
+    """Do neighbouring rows have unrelated residuals, and is most of the target explained?"""
+    table = table.rows(slice(_TESTED_ROWS))
+    residual = table.y - evaluate(node, table.X, table.signed)
+    is_explained = table.variance(residual) <= 0.5 * table.variance(table.y)
+    return is_explained and structure_score(residual, neighbours) < 2.5
 
 
 def outlier_discount(node: Node, table: Table, weight: np.ndarray) -> float:

@@ -1,84 +1,76 @@
 """The host loop of a search. It owns the clock and the threads."""
 
+import math
 import random
 import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from editsr_jax.search.answer import Answer, Equation, to_equation
-from editsr_jax.search.engine import load_engine, on_cpu_in_float64
-from editsr_jax.search.objective import Candidate, Objective
+from editsr_jax.search.engine import on_cpu_in_float64
+from editsr_jax.search.objective import Candidate
 from editsr_jax.search.schedule import Task, schedule, task_kinds
 from editsr_jax.search.settings import Settings
+from editsr_jax.search.sizes import FIT_BATCH
 from editsr_jax.search.state import SearchState
-from editsr_jax.search.table import make_table
 
-_TASKS_IN_FLIGHT = 4
+_TASKS_IN_FLIGHT = 4  # The same for any number of threads, which therefore changes no result.
 _SECONDS_BETWEEN_REPORTS = 0.2
 
-_libraries = ThreadpoolController()
 
+@dataclass
+class Clock:
+    """One budget, which several searches may draw on in turn."""
 
-class Observer(NamedTuple):
-    on_compile: Callable[[], None] = lambda: None
-    on_better: Callable[[Equation], None] | None = None
+    settings: Settings
+    began: float = field(default_factory=time.perf_counter)
+    num_tasks: int = 0
+    is_interrupted: bool = False
+
+    @property
+    def share_used(self) -> float:
+        seconds, evals = time.perf_counter() - self.began, self.num_tasks * FIT_BATCH
+        shares = seconds / self.settings.time_limit, evals / (self.settings.max_evals or math.inf)
+        return max(*shares, self.is_interrupted)
 
 
 def run_task(task: Task) -> list[Candidate]:
     with on_cpu_in_float64(), np.errstate(all="ignore"):
         try:
-            return task()
+            return task.work()
         except (ArithmeticError, np.linalg.LinAlgError):  # Its parent's numbers were degenerate.
             return []
 
 
-def _explore(state: SearchState, settings: Settings, deadline: float, observer: Observer) -> None:
-    tasks = schedule(state, task_kinds(settings.method), random.Random(settings.seed))
-    pending: deque[tuple[Objective, Future]] = deque()
+def explore(
+    state: SearchState,
+    clock: Clock,
+    share: float = 1.0,
+    on_better: Callable[[SearchState], None] | None = None,
+) -> None:
+    """Search until the answer is settled, `share` of the budget is spent, or Ctrl-C is pressed."""
+    settings, end = clock.settings, min(clock.share_used + share, 1)
+    kinds = task_kinds(settings.method, has_guesses=bool(state.guesses))
+    tasks = schedule(state, kinds, random.Random(settings.seed))
+    pending: deque[tuple[Task, Future]] = deque()
     reported, next_report = None, time.perf_counter() + _SECONDS_BETWEEN_REPORTS
     pool = ThreadPoolExecutor(settings.n_jobs)
     try:
-        while (now := time.perf_counter()) < deadline and not state.is_settled(settings.max_time):
-            while len(pending) < max(_TASKS_IN_FLIGHT, settings.n_jobs + 1):
-                pending.append((state.objective, pool.submit(run_task, next(tasks))))
+        while clock.share_used < end and not state.is_settled(share * settings.effort):
+            while len(pending) < _TASKS_IN_FLIGHT:
+                task = next(tasks)
+                pending.append((task, pool.submit(run_task, task)))
             # Results are taken in the order of their tasks, so thread timing changes nothing.
-            objective, future = pending.popleft()
-            state.record(objective, future.result())
-            if observer.on_better and state.best is not reported and now > next_report:
-                reported, next_report = state.best, now + _SECONDS_BETWEEN_REPORTS
-                if equation := to_equation(reported, state.table, state.objective):
-                    observer.on_better(equation)
+            task, future = pending.popleft()
+            state.record(task.objective, future.result(), task.is_repair)
+            clock.num_tasks += 1
+            if on_better and state.best is not reported and time.perf_counter() > next_report:
+                reported, next_report = state.best, time.perf_counter() + _SECONDS_BETWEEN_REPORTS
+                on_better(state)
+    except KeyboardInterrupt:
+        clock.is_interrupted = True
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-def search(
-    X: np.ndarray,
-    y: np.ndarray,
-    settings: Settings,
-    observer: Observer = Observer(),  # noqa: B008 (immutable)
-    keep_on_interrupt: bool = False,
-) -> Answer:
-    """Find formulas for `y` over the columns of `X`, both finite and float64.
-
-    With `keep_on_interrupt`, Ctrl-C ends the search with the best so far.
-    """
-    # Threads go to whole tasks, whose matrices are too small to share.
-    with on_cpu_in_float64(), np.errstate(all="ignore"), _libraries.limit(limits=1):
-        began = time.perf_counter()
-        table = make_table(X, y, np.random.default_rng(settings.seed))
-        time_left = settings.max_time - (time.perf_counter() - began)
-        engine = load_engine(settings.weights, observer.on_compile)
-        deadline = time.perf_counter() + time_left
-        state = SearchState(engine, table)
-        try:
-            _explore(state, settings, deadline, observer)
-        except KeyboardInterrupt:
-            if not keep_on_interrupt:
-                raise
-        return state.finish()

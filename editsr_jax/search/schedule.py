@@ -5,20 +5,28 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, cycle
+from typing import NamedTuple
 
 from editsr_jax.search import tasks
 from editsr_jax.search.dictionary import make_dictionary
-from editsr_jax.search.objective import Candidate
+from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.sizes import CHAIN_BATCH
 from editsr_jax.search.state import SearchState
+from editsr_jax.trees.node import Node
 
-Task = Callable[[], list[Candidate]]
+
+class Task(NamedTuple):
+    work: Callable[[], list[Candidate]]
+    objective: Objective
+    is_repair: bool  # Its parents descend from the user's guesses.
+
 
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
 _OPENING = ["algebra", "screen", "relation", "decoder"]
 _OPENING += ["algebra", "screen", "relation", "bend"] * 4
 _CYCLE = ["screen", "bend", "screen", "sum", "chain", "screen", "relation", "screen", "decoder"]
 _CYCLE += ["bend", "screen", "sum", "screen", "relation", "screen", "bend", "algebra"]
+_REPAIRS = ["chain", "screen", "screen", "sum", "screen", "bend"] * 3  # Guesses come first.
 _KINDS = {
     "full": {*_CYCLE},
     "plain": {*_CYCLE} - {"decoder", "chain"},
@@ -38,39 +46,46 @@ _TASKS_PER_DICTIONARY = 32
 _CHAIN_EFFORT, _REWRITE_EFFORT = 0.3, 0.3
 
 
-def task_kinds(method: str) -> Iterator[str]:
-    return filter(_KINDS[method].__contains__, chain(_OPENING, cycle(_CYCLE)))
+def task_kinds(method: str, has_guesses: bool = False) -> Iterator[str]:
+    kinds = chain(_REPAIRS * has_guesses, _OPENING, cycle(_CYCLE))
+    return filter(_KINDS[method].__contains__, kinds)
 
 
 def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> Iterator[Task]:
-    """Each task takes its parents from the archive as it is when the task is made."""
+    """Each task takes its parents from an archive as it is when the task is made."""
     engine, table = state.engine, state.table
     usual = unusual = cache(partial(make_dictionary, table))
-    size_caps = cycle([4 + 2.5 * table.X.shape[1] + extra for extra in _SIZE_ALLOWANCES])
+    allowances, power_product_size = cycle(_SIZE_ALLOWANCES), 4 + 2.5 * table.X.shape[1]
     started: Counter[str] = Counter()
     simplified = None
+
+    def visit(is_repair: bool, effort: float) -> tuple[Node, bool]:
+        if is_repair:
+            guess_size = max(guess.size for guess in state.guesses)
+            return state.repairs.visit(guess_size + next(allowances) / 2, effort)
+        return state.archive.visit(power_product_size + next(allowances), effort)
 
     for kind in kinds:
         started[kind] += 1
         if started.total() % _TASKS_PER_DICTIONARY == 0:
             unusual = cache(partial(make_dictionary, table, rng.getrandbits(64)))
-        dictionary = rng.choice((usual, unusual))
-        context = tasks.Context(
-            engine, table, state.objective, dictionary, state.archive.closest.node
-        )
+        dictionary, closest = rng.choice((usual, unusual)), state.archive.closest.node
+        context = tasks.Context(engine, table, state.objective, dictionary, state.limits, closest)
         common = (context, random.Random(rng.getrandbits(64)))
-        visit = state.archive.visit
+        is_repair = bool(state.guesses) and kind not in ("algebra", "decoder")
+        is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)
         if state.is_exact and state.best is not simplified:
             simplified = state.best
-            yield partial(tasks.simplify, context, simplified.node)
+            work = partial(tasks.simplify, context, simplified.node)
         elif kind == "algebra":
-            yield partial(tasks.draft_by_algebra, *common, started[kind] - 1)
+            work = partial(tasks.draft_by_algebra, *common, started[kind] - 1)
         elif kind == "decoder":
-            yield partial(tasks.draft_by_decoder, *common)
+            work = partial(tasks.draft_by_decoder, *common)
         elif kind == "chain":
-            parents = [visit(next(size_caps), _CHAIN_EFFORT)[0] for _ in range(CHAIN_BATCH)]
-            yield partial(tasks.repair_by_chain, *common, parents)
+            parents = [visit(is_repair, _CHAIN_EFFORT)[0] for _ in range(CHAIN_BATCH)]
+            work = partial(tasks.repair_by_chain, *common, parents)
         elif kind == "screen":
-            yield partial(tasks.edit_by_screening, *common, *visit(next(size_caps), 1.0))
+            work = partial(tasks.edit_by_screening, *common, *visit(is_repair, 1.0))
         else:
-            yield partial(_REWRITES[kind], *common, visit(next(size_caps), _REWRITE_EFFORT)[0])
+            work = partial(_REWRITES[kind], *common, visit(is_repair, _REWRITE_EFFORT)[0])
+        yield Task(work, state.objective, is_repair)

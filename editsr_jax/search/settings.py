@@ -1,28 +1,44 @@
-"""What a user can set about a search. Importing this does not import JAX."""
+"""How a search is run. Importing this does not import JAX."""
 
 import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
 METHODS = ("full", "plain", "chain", "decoder")
+DEFAULT_SECONDS = 10.0
+
+_EVALS_PER_SECOND = 10_000  # Roughly. It only sets how long a search waits for a better answer.
 
 
 @dataclass(frozen=True)
 class Settings:
-    max_time: float = 10.0
+    max_time: float | None = None
     n_jobs: int = 2
     method: str = "full"
     seed: int = 0
     weights: str | None = None  # A file that train.py wrote, in place of the shipped one.
+    max_evals: int | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.max_time, Real) or not 0 < self.max_time < math.inf:
-            raise ValueError(
-                f"max_time must be a positive number of seconds, not {self.max_time!r}"
-            )
-        if not isinstance(self.n_jobs, Integral) or self.n_jobs < 1:
-            raise ValueError(f"n_jobs must be a positive whole number, not {self.n_jobs!r}")
+        seconds, evals = self.max_time, self.max_evals
+        if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
+            raise ValueError(f"max_time must be a positive number of seconds, not {seconds!r}")
+        for name, count in {
+            "n_jobs": self.n_jobs,
+            "max_evals": 1 if evals is None else evals,
+        }.items():
+            if not isinstance(count, Integral) or count < 1:
+                raise ValueError(f"{name} must be a positive whole number, not {count!r}")
         if self.method not in METHODS:
             raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
         if self.seed < 0:
             raise ValueError(f"the seed must not be negative, but is {self.seed}")
+
+    @property
+    def time_limit(self) -> float:
+        return self.max_time or (math.inf if self.max_evals else DEFAULT_SECONDS)
+
+    @property
+    def effort(self) -> float:
+        """The budget in seconds, whichever way it is counted."""
+        return min(self.time_limit, (self.max_evals or math.inf) / _EVALS_PER_SECOND)

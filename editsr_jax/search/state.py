@@ -1,13 +1,17 @@
 """What a search knows so far: its archive, its best formula, and the noise that it faces."""
 
 import math
+import random
+from collections.abc import Sequence
 
-from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.algebra import first_drafts
-from editsr_jax.search.answer import Answer, choose, full_length, make_answer
-from editsr_jax.search.archive import Archive, pareto_front
+from editsr_jax.search.archive import Archive
 from editsr_jax.search.dictionary import SCREENED_ROWS
 from editsr_jax.search.engine import Engine
+from editsr_jax.search.guesses import fit_guess
+from editsr_jax.search.knowledge import Guess, Limits
+from editsr_jax.search.length import full_length
+from editsr_jax.search.limits import is_admissible, is_expressible
 from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
 from editsr_jax.search.refinement import refit, settle
 from editsr_jax.search.residuals import find_neighbours, looks_like_noise
@@ -15,35 +19,63 @@ from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.table import Table
 from editsr_jax.trees.node import Node, pack
 
-# Tasks without a better answer, for each second of `max_time`: its size, within these bounds.
+# Tasks without a better answer, for each second of the budget: its size, within these bounds.
 _PATIENCE = (10, 30)
 _RELATIVE_NATS = 2.0  # Errors are taken as absolute unless the data says otherwise.
 _NOISY_ROWS = 512
-_REVIEWED_ROWS = 1024
 
 
 class SearchState:
-    def __init__(self, engine: Engine, table: Table) -> None:
-        self.engine, self.table = engine, table
+    """`guesses` holds each of the user's formulas as fitted, and `repairs` their descendants."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        table: Table,
+        limits: Limits = Limits(),  # noqa: B008 (immutable)
+        guesses: Sequence[Guess] = (),
+        starts: Sequence[Node] = (),
+    ) -> None:
+        self.engine, self.table, self.limits = engine, table, limits
         self.neighbours = find_neighbours(table)
         self.num_tasks = self.improved_at = 0
         self.leaves_noise = False
         self._next_review = 16
         objective = make_objective(table, SCREENED_ROWS, is_relative=True)
-        self._restart(objective, settle(engine, objective, table.signed, pack(first_drafts(table))))
+        fitted = [fit_guess(g, engine, table, objective, random.Random(0)) for g in guesses]
+        self.guesses = [guess.as_given for guess in fitted]
+        drafts = settle(engine, objective, table.signed, pack([*first_drafts(table), *starts]))
+        self._restart(objective, drafts, [found for guess in fitted for found in guess.filled])
 
-    def _restart(self, objective: Objective, candidates: list[Candidate]) -> None:
-        self.objective, self.archive = objective, Archive()
-        self.best, self._length = candidates[0], math.inf
-        self._merge(candidates)
+    def _restart(
+        self, objective: Objective, found: list[Candidate], repairs: list[Candidate]
+    ) -> None:
+        self.objective, self.archive, self.repairs = objective, Archive(), Archive()
+        self.best, self._length = found[0], math.inf
+        self.archive.add(self.best, is_admissible=False)  # There is always a parent.
+        for candidate in repairs:
+            self.repairs.add(candidate)
+        self._merge(found + repairs)
 
-    def _merge(self, candidates: list[Candidate]) -> None:
-        for candidate in candidates:
-            self.archive.add(candidate)
+    def may_write(self, candidate: Candidate) -> bool:
+        return is_expressible(candidate, self.table, self.limits)
+
+    def may_answer(self, candidate: Candidate) -> bool:
+        return is_admissible(candidate.node, self.table.X, self.table, self.limits)
+
+    def obeys(self, candidate: Candidate) -> bool:
+        return self.may_write(candidate) and self.may_answer(candidate)
+
+    def _merge(self, candidates: list[Candidate], is_repair: bool = False) -> None:
         # The full comparison is slow, so only those that may win are put to it.
-        bar = description_length(self.best, self.objective) + (self._length == math.inf) - 0.01
-        for rival in candidates:
-            if description_length(rival, self.objective) < bar:
+        bar = description_length(self.best, self.objective) - 0.01
+        for rival in filter(self.may_write, candidates):
+            if is_repair:
+                self.repairs.add(rival)
+            may_answer = self.may_answer(rival)
+            self.archive.add(rival, may_answer)
+            may_win = self._length == math.inf or description_length(rival, self.objective) < bar
+            if may_answer and may_win:
                 length = full_length(rival, self.objective, self.table, self.neighbours)
                 if length < self._length - 0.5:
                     self.improved_at = self.num_tasks
@@ -51,11 +83,11 @@ class SearchState:
                 if length < self._length:
                     self.best, self._length = rival, length
 
-    def record(self, objective: Objective, candidates: list[Candidate]) -> None:
+    def record(self, objective: Objective, found: list[Candidate], is_repair: bool = False) -> None:
         """Take in a task's result. Its losses mean nothing if the objective has changed since."""
         self.num_tasks += 1
         if objective is self.objective:
-            self._merge(candidates)
+            self._merge(found, is_repair)
         if not self.is_exact and self.num_tasks >= self._next_review:
             self._next_review = 2 * self.num_tasks
             self._adapt_to_noise()
@@ -64,16 +96,15 @@ class SearchState:
     def is_exact(self) -> bool:
         return self.best.loss <= EXACT_LOSS
 
-    def is_settled(self, max_time: float) -> bool:
+    def is_settled(self, seconds: float) -> bool:
         """Is more work unlikely to change the answer?"""
         idle, best = self.num_tasks - self.improved_at, self.best
-        patience = max_time * min(max(best.size, _PATIENCE[0]), _PATIENCE[1])
+        patience = seconds * min(max(best.size, _PATIENCE[0]), _PATIENCE[1])
         is_short = len(self.table.y) >= 6 * best.num_constants
         if self.is_exact:
             if not best.node.children:
                 return True
-            # A long series can come within EXACT_LOSS too, but seldom within rounding error.
-            is_sure = best.size < 25 or (is_short and best.loss < 1e-4 * EXACT_LOSS)
+            is_sure = best.is_surely_exact and (is_short or best.size < 25)
             tasks_to_shorten = max(best.size // 4, 2 * best.size - 45)
             return idle >= max(tasks_to_shorten, 0 if is_sure else patience)
         if not is_short or len(self.table.y) < SCREENED_ROWS:
@@ -84,16 +115,16 @@ class SearchState:
             patience *= 2 if best.loss > 1e-3 else 1
         return self.leaves_noise and idle >= max(patience, self.improved_at)
 
-    def _refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
+    def refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
         return refit(self.engine, objective, self.table.signed, nodes)
 
-    def _likelier_objective(self, num_rows: int) -> tuple[Objective, Node]:
+    def likelier_objective(self, num_rows: int) -> tuple[Objective, Node]:
         """Absolute or relative errors, whichever describes the best formula's residuals better;
         and that formula as fitted under them."""
         options = []
         for is_relative in (False, True):
             objective = make_objective(self.table, num_rows, is_relative)
-            fits = self._refit(objective, [self.best.node])
+            fits = self.refit(objective, [self.best.node])
             length = description_length(fits[0], objective) if fits else math.inf
             node = fits[0].node if fits else self.best.node
             options.append((length + _RELATIVE_NATS * is_relative, objective, node))
@@ -101,33 +132,15 @@ class SearchState:
 
     def _adapt_to_noise(self) -> None:
         """Once only noise is left, search on more rows, weighted as that noise requires."""
-        old, (new, node) = self.objective, self._likelier_objective(_NOISY_ROWS)
+        old, (new, node) = self.objective, self.likelier_objective(_NOISY_ROWS)
         if (new.is_relative, len(new.weight)) == (old.is_relative, len(old.weight)):
             return
         is_noise = looks_like_noise(node, self.table, self.neighbours)
-        if is_noise and (candidates := self._refit(new, self._finalists(48))):
-            self._restart(new, candidates)
+        if is_noise and (candidates := self.refit(new, self.finalists(48))):
+            repairs = self.refit(new, [c.node for c in self.guesses + self.repairs.best(16)])
+            self._restart(new, candidates, repairs or candidates)
 
-    def _finalists(self, num_runners_up: int) -> list[Node]:
+    def finalists(self, num_runners_up: int) -> list[Node]:
         front = [c for c in self.archive.front() if c.size <= 2 * self.best.size + 12]
         candidates = [self.best, *front, *self.archive.best(num_runners_up)]
         return list(dict.fromkeys(candidate.node for candidate in candidates))
-
-    def finish(self) -> Answer:
-        """Refit the front on more rows, and choose the answer."""
-        if self.is_exact:
-            objective = make_objective(self.table, _REVIEWED_ROWS, is_relative=True)
-            front = pareto_front(self._refit(objective, self._finalists(0)))
-        else:
-            objective, _ = self._likelier_objective(_REVIEWED_ROWS)
-            trees = pack(self._finalists(8))
-            front = pareto_front(settle(self.engine, objective, self.table.signed, trees))
-        if len(self.table.y) > _REVIEWED_ROWS:
-            objective = make_objective(self.table, MAX_ROWS, objective.is_relative)
-            front = pareto_front(self._refit(objective, [c.node for c in front]))
-        best, chosen = choose(front, objective, self.table, self.neighbours)
-        others = [candidate for candidate in front if candidate is not best]
-        if objective.is_relative:  # The front that users see goes by plain RMSE.
-            absolute = make_objective(self.table, _REVIEWED_ROWS, is_relative=False)
-            others = pareto_front(self._refit(absolute, [c.node for c in others]))
-        return make_answer(best, chosen, others, objective, self.table)

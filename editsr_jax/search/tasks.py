@@ -14,6 +14,8 @@ from editsr_jax.search.algebra import random_recipe, sparse_drafts, whole_table_
 from editsr_jax.search.bends import bent_drafts
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
+from editsr_jax.search.knowledge import Limits
+from editsr_jax.search.limits import without_forbidden
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.refinement import join, loosened, refine, settle, shortlist, take
 from editsr_jax.search.relations import relation_drafts
@@ -36,6 +38,7 @@ class Context(NamedTuple):
     table: Table
     objective: Objective
     get_dictionary: Callable[[], Dictionary]  # Slow the first time, and not every task needs it.
+    limits: Limits
     closest: Node  # The formula with the lowest loss so far.
 
     @property
@@ -58,6 +61,7 @@ class Context(NamedTuple):
     def refine(
         self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE
     ) -> list[Candidate]:
+        trees = without_forbidden(trees, self.limits)
         return refine(self.engine, self.objective, self.table.signed, trees, count, pressure)
 
 

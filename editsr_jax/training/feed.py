@@ -1,7 +1,7 @@
 """Worker processes that make batches ahead of the trainer."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from itertools import count
@@ -34,7 +34,7 @@ def start_workers(size: int) -> Iterator[Workers]:
 
 def feed(
     workers: Workers, batches_fn: BatchesFn, stage: StageConfig, seed: str, first_step: int
-) -> Generator[list[list[Any]], None, None]:
+) -> Iterator[list[list[Any]]]:
     """For each step, the batches of each local device.
 
     A table depends only on the seed, its step and its number. So a resumed run sees the same
@@ -43,13 +43,8 @@ def feed(
     tables, devices = range(stage.batch_size * stage.batches_per_step), jax.devices()
     shares = [tables[devices.index(device) :: len(devices)] for device in jax.local_devices()]
     pending: deque[list[Future]] = deque()
-    try:
-        for step in count(first_step):
-            seeds = [[f"{seed}/{step}/{table}" for table in share] for share in shares]
-            pending.append([workers.pool.submit(batches_fn, s, stage.batch_size) for s in seeds])
-            if len(pending) > 1 + workers.size // len(shares):
-                yield [job.result() for job in pending.popleft()]
-    finally:
-        for jobs in pending:
-            for job in jobs:
-                job.cancel()
+    for step in count(first_step):
+        seeds = [[f"{seed}/{step}/{table}" for table in share] for share in shares]
+        pending.append([workers.pool.submit(batches_fn, own, stage.batch_size) for own in seeds])
+        if len(pending) > 1 + workers.size // len(shares):
+            yield [job.result() for job in pending.popleft()]

@@ -77,30 +77,30 @@ def run_stage(run: Run, stage: Stage, params: Params, monitor: Monitor) -> tuple
             logger.info("%s: resuming after step %d", stage.name, at.step)
         seed, began = f"{config.seed}/{stage.name}", time.monotonic() - at.seconds
         is_done, is_late = schedule.progress(*at) >= 1, False
-        with closing(feed(run.workers, stage.batches_fn, schedule, seed, at.step + 1)) as batches:
-            while not (is_done or is_late):
-                # The hosts' clocks are averaged with the metrics, so that all stop together.
-                now = time.monotonic()
-                clock = {"seconds": now - began, "lateness": float(now > run.deadline)}
-                progress = schedule.progress(at.step + 0.5, at.seconds)
-                rate = schedule.learning_rate * rate_factor(progress)
-                state, metrics = take_step(state, next(batches), rate, clock)
-                at, is_late = (
-                    Position(at.step + 1, metrics.pop("seconds")),
-                    metrics.pop("lateness") > 0,
+        batches = feed(run.workers, stage.batches_fn, schedule, seed, at.step + 1)
+        while not (is_done or is_late):
+            # The hosts' clocks are averaged with the metrics, so that all stop together.
+            now = time.monotonic()
+            clock = {"seconds": now - began, "lateness": float(now > run.deadline)}
+            progress = schedule.progress(at.step + 0.5, at.seconds)
+            rate = schedule.learning_rate * rate_factor(progress)
+            state, metrics = take_step(state, next(batches), rate, clock)
+            at, is_late = (
+                Position(at.step + 1, metrics.pop("seconds")),
+                metrics.pop("lateness") > 0,
+            )
+            if not math.isfinite(sum(metrics.values())):
+                raise FloatingPointError(
+                    f"{stage.name}: the loss or its gradient is not finite at step {at.step}."
+                    " Earlier checkpoints are kept. Try a lower learning_rate"
                 )
-                if not math.isfinite(sum(metrics.values())):
-                    raise FloatingPointError(
-                        f"{stage.name}: the loss or its gradient is not finite at step {at.step}."
-                        " Earlier checkpoints are kept. Try a lower learning_rate"
-                    )
-                is_done = schedule.progress(*at) >= 1
-                monitor.record(stage.name, at, metrics, is_last=is_done or is_late)
-                if at.step % config.checkpoint_every == 0 or is_done or is_late:
-                    save(checkpoints, state, at)
-                    weights = run.export(params | state["params"])
-                    if not is_late:
-                        monitor.validate(stage.name, at, weights, stage.method)
+            is_done = schedule.progress(*at) >= 1
+            monitor.record(stage.name, at, metrics, is_last=is_done or is_late)
+            if at.step % config.checkpoint_every == 0 or is_done or is_late:
+                save(checkpoints, state, at)
+                weights = run.export(params | state["params"])
+                if not is_late:
+                    monitor.validate(stage.name, at, weights, stage.method)
     return params | jax.device_get(state["params"]), is_done
 
 

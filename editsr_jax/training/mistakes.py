@@ -10,10 +10,9 @@ from editsr_jax.search.engine import Engine, load_engine, on_cpu_in_float64
 from editsr_jax.search.run import run_task
 from editsr_jax.search.schedule import schedule, task_kinds
 from editsr_jax.search.state import SearchState
-from editsr_jax.search.table import Table
+from editsr_jax.search.table import as_table
 from editsr_jax.training.prior import Sample, draw_sample
 from editsr_jax.trees.node import Node
-from editsr_jax.trees.operators import per_column
 from editsr_jax.trees.size import measure
 
 _OPENINGS = (["decoder"], ["decoder"], ["algebra"], ["algebra", "decoder"])
@@ -21,20 +20,13 @@ _LATER_TASKS = ("chain", "chain", "screen", "screen", "bend", "relation")
 _VALIDATION_TASKS = 10
 
 
-def as_table(sample: Sample) -> Table:
-    """A sample is already shuffled and free of units, and its law is over its own columns."""
-    count, has_zero = sample.X.shape[1], per_column(np.any(sample.X == 0, axis=0), padding=True)
-    as_drawn = np.arange(count), np.zeros(count), np.ones(count), 1.0
-    return Table(sample.X, sample.y, *as_drawn, sample.signed, has_zero)
-
-
 def _search(
     engine: Engine, sample: Sample, kinds: Iterable[str], rng: random.Random
 ) -> SearchState:
-    state = SearchState(engine, as_table(sample))
+    state = SearchState(engine, as_table(sample.X, sample.y))
     tasks = schedule(state, kinds, rng)
     while not state.is_exact and (task := next(tasks, None)):
-        state.record(state.objective, run_task(task))
+        state.record(task.objective, run_task(task))
     return state
 
 

@@ -21,11 +21,12 @@ from editsr_jax.trees.node import (
     Node,
     add,
     call,
+    columns_of,
     leaf,
     mul,
     power,
     prefix_order,
-    walk,
+    variable,
     with_children,
 )
 from editsr_jax.trees.operators import MAX_VARIABLES, Op, per_column
@@ -78,10 +79,6 @@ def _move_columns(node: Node, destination: dict[int, int]) -> Node:
         if exponent:
             powers[destination.get(column, column)] += exponent
     return leaf(node.value, powers)
-
-
-def columns_of(node: Node) -> list[int]:
-    return sorted({j for _, part in walk(node) for j, p in enumerate(part.powers) if p})
 
 
 class _Grammar:
@@ -265,7 +262,7 @@ class _Grammar:
             total = self.recurring_sum(0, exponent < 1 or function == Op.LOG)
             return mul(self.monomial(pick(self.rng, {0: 3, 1: 5, 2: 2})), power(total, exponent))
         if function in (Op.SIN, Op.COS, Op.TAN) and self.chance(0.35):
-            return leaf(1.0, [*NO_POWERS[: self.column()], 1.0])  # An angle.
+            return variable(self.column())  # An angle.
         return self.term(depth if self.chance(0.6) else 0)
 
     def in_range(self, function: Op, inside: Node) -> Node:

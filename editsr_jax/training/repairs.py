@@ -20,9 +20,10 @@ from editsr_jax.search.engine import Engine, load_engine, on_cpu_in_float64
 from editsr_jax.search.objective import Objective, make_objective
 from editsr_jax.search.refinement import fit, loosened, to_candidates
 from editsr_jax.search.sizes import EXACT_LOSS, QUICK_FIT
+from editsr_jax.search.table import as_table
 from editsr_jax.training.batches import in_batches, pack_tightly, padded_length
 from editsr_jax.training.corruption import corrupt
-from editsr_jax.training.mistakes import as_table, mistaken_states
+from editsr_jax.training.mistakes import mistaken_states
 from editsr_jax.training.prior import Sample, draw_sample
 from editsr_jax.training.stand_ins import draw_stand_in
 from editsr_jax.trees.alignment import Edit, align
@@ -97,7 +98,9 @@ def _repairs(case: _Case, states: list[Node], stand_in: StandIn | None) -> Itera
 
 def _draw_case(engine: Engine, rng: random.Random) -> _Case:
     sample = draw_sample(rng)
-    return _Case(engine, sample, make_objective(as_table(sample), SCREENED_ROWS, True), rng)
+    return _Case(
+        engine, sample, make_objective(as_table(sample.X, sample.y), SCREENED_ROWS, True), rng
+    )
 
 
 def _corruptions(engine: Engine, rng: random.Random, max_corruptions: int) -> Iterator[_Repair]:

@@ -5,8 +5,9 @@ import random
 import numpy as np
 
 from editsr_jax.networks.slices import StandIn
-from editsr_jax.training.prior import Sample, columns_of
+from editsr_jax.training.prior import Sample
 from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import columns_of
 
 _NUM_RIPPLES = 2
 _RADIANS = 6  # Across a column's range.

@@ -58,6 +58,13 @@ def align(state: Node, target: Node) -> list[Edit]:
     return [edit._replace(patch=_shorten(edit.patch)) for edit in first_at_site.values()]
 
 
+def edited_subtree(old: Node, patch: Node) -> Node:
+    """What `patch` makes of the binary subtree at its site."""
+    named = dict(zip((Op.SELF, Op.LEFT, Op.RIGHT), (old, *old.children), strict=False))
+    children = [edited_subtree(old, child) for child in patch.children]
+    return named.get(patch.op, with_children(patch, children))
+
+
 def _index(node: Node, site: int) -> _Subtree:
     operands: list[_Subtree] = []
     removals: list[_Script] = []

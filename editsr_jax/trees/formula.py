@@ -1,9 +1,11 @@
 """A finished formula over the user's columns: its predictions and its SymPy form."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import partial
+from itertools import islice
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
@@ -11,15 +13,24 @@ from sympy import Expr
 
 from editsr_jax.trees.canonical import Signed
 from editsr_jax.trees.interpret import evaluate, interpret
-from editsr_jax.trees.node import Node
-from editsr_jax.trees.numbers import recognize
+from editsr_jax.trees.node import Node, numbers_of, walk, with_numbers
+from editsr_jax.trees.numbers import is_tidy, recognize
+from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, Op
 
 _LARGEST_OFFSET = 100
+_MOST_NODES = 100
+
+
+class _Named(float):
+    """A constant that prints as a symbol."""
+
+    symbol: Expr
 
 
 def _number(value: float) -> sympy.Expr:
-    # A larger whole number is more likely a rounded decimal than exact.
-    if value % 1 == 0 and abs(value) <= 100:
+    if isinstance(value, _Named):
+        return value.symbol
+    if value % 1 == 0 and is_tidy(value):
         return sympy.Integer(int(value))
     if tidy := recognize(value, tolerance=1e-15):
         irrational = sympy.sqrt(tidy.radicand) * sympy.pi ** sympy.Rational(tidy.pi_power)
@@ -35,7 +46,13 @@ def _exp(argument: sympy.Expr) -> sympy.Expr:
     return logarithm.args[0] ** exponent if logarithm.func == sympy.log else sympy.exp(argument)
 
 
-_FUNCTIONS = SimpleNamespace(**vars(sympy) | {"exp": _exp})
+def _wave(function: Any, argument: Expr) -> Expr:
+    """SymPy would turn sin(x + pi/2) into a cosine, which the user may have forbidden."""
+    return function(argument, evaluate=not argument.has(sympy.pi))
+
+
+_WAVES = {name: partial(_wave, getattr(sympy, name)) for name in ("sin", "cos")}
+_FUNCTIONS = SimpleNamespace(**vars(sympy) | _WAVES | {"exp": _exp})
 
 
 class Formula(NamedTuple):
@@ -45,6 +62,19 @@ class Formula(NamedTuple):
     columns: tuple[int, ...]
     origins: tuple[float, ...]
     signed: Signed
+
+    def is_sound(self, num_inputs: int) -> bool:
+        """For one that was read from a file."""
+        nodes = [node for _, node in islice(walk(self.node), _MOST_NODES + 1)]
+        return (
+            len(nodes) <= _MOST_NODES
+            and all(Op.PAD < node.op < Op.SELF for node in nodes)
+            and all(min(len(node.children), 2) == ARITY[node.op] for node in nodes)
+            and all(len(node.powers) == len(self.signed) == MAX_VARIABLES for node in nodes)
+            and not any(any(node.powers[len(self.columns) :]) for node in nodes)
+            and len(self.columns) == len(self.origins)
+            and all(0 <= column < num_inputs for column in self.columns)
+        )
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return evaluate(self.node, X[:, self.columns] - self.origins, self.signed)
@@ -56,3 +86,11 @@ class Formula(NamedTuple):
             for column, origin in zip(self.columns, self.origins, strict=True)
         ]
         return interpret(self.node, _FUNCTIONS, variables, _number, self.signed)
+
+    def with_symbols(self, names: Mapping[tuple[int, int], str]) -> "Formula":
+        """For `sympy`: the constants at these places in `numbers_of` become symbols."""
+        numbers = numbers_of(self.node)
+        for (index, slot), name in names.items():
+            numbers[index][slot] = named = _Named(numbers[index][slot] or 1)
+            named.symbol = sympy.Symbol(name)
+        return self._replace(node=with_numbers(self.node, numbers))

@@ -36,7 +36,7 @@ def _column_power(
         return column ** number(exponent)
     # On a signed column, a fractional power keeps the parity of the nearest whole one.
     if round(exponent) % 2:
-        return column * abs(column) ** number(exponent - 1)
+        return column * abs(column) ** (number(exponent) - 1)
     return abs(column) ** number(exponent)
 
 

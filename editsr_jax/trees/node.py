@@ -1,6 +1,6 @@
 """The nested form of a formula, which Python code works on, and its conversion to arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,10 @@ class Node(NamedTuple):
 
 def leaf(coefficient: float, powers: Sequence[float] = ()) -> Node:
     return Node(Op.LEAF, (), coefficient, (*powers, *NO_POWERS[len(powers) :]))
+
+
+def variable(column: int, coefficient: float = 1.0) -> Node:
+    return leaf(coefficient, (*NO_POWERS[:column], 1.0))
 
 
 def add(*terms: Node) -> Node:
@@ -75,8 +79,27 @@ def walk(node: Node, path: Path = ()) -> Iterator[tuple[Path, Node]]:
         yield from walk(child, (*path, index))
 
 
+def columns_of(root: Node) -> list[int]:
+    return sorted({j for _, node in walk(root) for j, power in enumerate(node.powers) if power})
+
+
 def with_children(node: Node, children: Sequence[Node]) -> Node:
     return Node(node.op, tuple(children), node.value, node.powers)
+
+
+def numbers_of(root: Node) -> list[list[float]]:
+    """For each node of `walk`, its value and then its exponents."""
+    return [[node.value, *node.powers] for _, node in walk(root)]
+
+
+def with_numbers(root: Node, numbers: Iterable[Sequence[float]]) -> Node:
+    rows = iter(numbers)
+
+    def rebuilt(node: Node) -> Node:
+        value, *powers = next(rows)
+        return Node(node.op, tuple(map(rebuilt, node.children)), value, tuple(powers))
+
+    return rebuilt(root)
 
 
 def replace(root: Node, path: Path, new: Node) -> Node:
@@ -124,6 +147,12 @@ def unpack(op: Any, params: Any) -> Node:
         stack.append(Node(_OPS[code], children, row[0], tuple(row[1:])))
     (root,) = stack
     return root
+
+
+def unpack_like(root: Node, params: Any) -> Node:
+    """`root` with the constants of its packed tree."""
+    rows = np.cumsum([max(len(node.children) - 1, 1) for _, node in walk(root)]) - 1
+    return with_numbers(root, params[rows].tolist())
 
 
 def as_binary(node: Node) -> Node:

@@ -14,6 +14,8 @@ MAX_VARIABLES = 10
 
 
 class Op(IntEnum):
+    """Weights and saved models hold these numbers: never reuse one."""
+
     PAD = 0
     LEAF = 1
     ADD = 2

@@ -1,0 +1,1 @@
+"""From a finished search to what the user is told: the front, its constants and a verdict."""

@@ -1,0 +1,177 @@
+"""The final front, and the choice among it."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from editsr_jax.answer.constants import in_user_units
+from editsr_jax.answer.records import Equation
+from editsr_jax.answer.tidying import surplus_digits, tidy
+from editsr_jax.fitting.rows import MAX_ROWS
+from editsr_jax.search.archive import pareto_front
+from editsr_jax.search.knowledge import Limits
+from editsr_jax.search.length import full_length
+from editsr_jax.search.limits import is_admissible, missing_columns
+from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
+from editsr_jax.search.refinement import settle
+from editsr_jax.search.sizes import EXACT_LOSS
+from editsr_jax.search.state import SearchState
+from editsr_jax.search.table import Table
+from editsr_jax.trees.canonical import shape
+from editsr_jax.trees.formula import Formula
+from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import Node, add, pack, variable
+
+RIVAL_NATS = 6.0  # Odds of 400 to 1. Much of a length is a guess at how likely each formula is.
+NOTHING_OBEYS = "no formula that was found obeys the limits: loosen them, or search for longer"
+
+_REVIEWED_ROWS = 1024
+_SIZES_SHOWN_BEYOND = 14  # The chosen size. Larger formulas only fit the noise.
+
+
+class Part(NamedTuple):
+    """The rows of one group, or else all of them."""
+
+    table: Table
+    objective: Objective
+
+
+class Choice(NamedTuple):
+    best: Candidate
+    equations: list[Equation]
+    chosen: int
+    runners_up: Iterable[Equation]
+    parts: list[Part]
+
+
+def as_formula(node: Node, table: Table) -> Formula:
+    return Formula(node, tuple(table.columns.tolist()), tuple(table.origin.tolist()), table.signed)
+
+
+def scored(
+    nodes: Sequence[Node | None], size: int, table: Table, limits: Limits
+) -> Equation | None:
+    """From each group's formula in the user's units. None if one overflows or breaks a limit."""
+    predicted, formulas = np.zeros(len(table.y)), []
+    for group, node in enumerate(nodes):
+        X = table.X[table.group == group] * table.x_scale
+        if node is None or not is_admissible(node, X, table, limits):
+            return None
+        predicted[table.group == group] = evaluate(node, X, table.signed) / table.y_scale
+        formulas.append(as_formula(node, table))
+    error = table.mean((predicted - table.y) ** 2)
+    rmse = math.sqrt(error) * table.y_scale
+    return (
+        Equation(tuple(formulas), size, rmse, table.r_squared(error)) if rmse < math.inf else None
+    )
+
+
+def to_equation(
+    candidate: Candidate,
+    part: Part,
+    limits: Limits = Limits(),  # noqa: B008 (immutable)
+    may_snap: bool = False,
+) -> Equation | None:
+    node = tidy(candidate, part.table, in_user_units(*part), limits, may_snap)
+    return scored([node], candidate.size, part.table, limits)
+
+
+def shown_front(
+    best: Candidate,
+    chosen: Equation,
+    others: Sequence[Candidate],
+    equation_of: Callable[[Candidate], Equation | None],
+) -> tuple[list[Equation], int]:
+    """The chosen equation among those of `others` that have a lower RMSE than all smaller ones."""
+    limit = best.size + (0 if best.loss <= EXACT_LOSS else _SIZES_SHOWN_BEYOND)
+    front: list[Equation] = []
+    for candidate in sorted([*others, best], key=attrgetter("size")):
+        if candidate is best:
+            front.append(chosen)
+        elif best.size != candidate.size <= limit:
+            equation = equation_of(candidate)
+            if equation and all(equation.rmse < 0.99 * smaller.rmse for smaller in front):
+                front.append(equation)
+    return front, front.index(chosen)
+
+
+def _shortest(front: list[Candidate], state: SearchState, part: Part) -> tuple[Candidate, Equation]:
+    """The candidate with the shortest description, as it will be printed."""
+    lengths = [full_length(c, part.objective, part.table, state.neighbours) for c in front]
+    options: list[tuple[float, Candidate, Equation]] = []
+    for length, candidate in sorted(zip(lengths, front, strict=True), key=itemgetter(0)):
+        if any(known <= length for known, _, _ in options):
+            break  # Digits can only add to a length.
+        if equation := to_equation(candidate, part, state.limits):
+            if candidate.loss > EXACT_LOSS:
+                digits = surplus_digits(equation.formula.node, candidate.loss, len(part.table.y))
+                length += math.log(10) * digits
+            options.append((length, candidate, equation))
+    if not options and state.limits != Limits():
+        raise ValueError(NOTHING_OBEYS)
+    if not options:
+        raise ValueError("the table's numbers are too large to compute with: rescale its columns")
+    _, best, equation = min(options, key=itemgetter(0))
+    return best, to_equation(best, part, state.limits, may_snap=True) or equation
+
+
+def with_required_columns(state: SearchState) -> list[Node]:
+    """Good formulas that lack a required column, each with a term for it, however small."""
+    completed = []
+    for candidate in state.archive.best(6) + state.archive.best(6, state.limits.max_size / 2):
+        if missing := missing_columns(candidate.node, state.table, state.limits):
+            completed.append(add(candidate.node, *(variable(j, 1e-9) for j in missing)))
+    return completed
+
+
+def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
+    """The finalists on more rows than the search used."""
+    table = state.table
+    if state.is_exact:
+        objective = make_objective(table, _REVIEWED_ROWS, is_relative=True)
+        fits = state.refit(objective, state.finalists(0))
+    else:
+        objective, _ = state.likelier_objective(_REVIEWED_ROWS)
+        alike = [c.node for c in state.archive.best(10, state.best.size + 3)]
+        trees = pack(list(dict.fromkeys(state.finalists(8) + alike)))
+        fits = settle(state.engine, objective, table.signed, trees)
+    if state.limits.required:
+        fits += state.refit(objective, with_required_columns(state))
+    fits = list(filter(state.obeys, fits))
+    if fits and len(table.y) > _REVIEWED_ROWS:
+        bar = min(description_length(fit, objective) for fit in fits) + RIVAL_NATS
+        close = [fit for fit in fits if description_length(fit, objective) < bar]
+        objective = make_objective(table, MAX_ROWS, objective.is_relative)
+        fits = state.refit(objective, [fit.node for fit in pareto_front(fits) + close])
+    return list(filter(state.obeys, fits)), objective
+
+
+def _runners_up(
+    best: Candidate, fits: list[Candidate], state: SearchState, objective: Objective
+) -> list[Candidate]:
+    """Other shapes whose descriptions are nearly as short, the shortest first."""
+    length = partial(
+        full_length, objective=objective, table=state.table, neighbours=state.neighbours
+    )
+    bar, plain_bar = length(best) + RIVAL_NATS, description_length(best, objective) + RIVAL_NATS
+    close = {shape(c.node): c for c in fits if description_length(c, objective) < plain_bar}
+    close.pop(shape(best.node), None)
+    return sorted((c for c in close.values() if length(c) < bar), key=length)
+
+
+def choose(state: SearchState) -> Choice:
+    fits, objective = _final_fits(state)
+    front, part = pareto_front(fits), Part(state.table, objective)
+    best, chosen = _shortest(front, state, part)
+    others = [c for c in front if c is not best and description_length(c, objective) < math.inf]
+    if objective.is_relative:  # The front that users see goes by plain RMSE.
+        absolute = make_objective(state.table, _REVIEWED_ROWS, is_relative=False)
+        refits = state.refit(absolute, [candidate.node for candidate in others])
+        others = pareto_front(list(filter(state.obeys, refits)))
+    equation_of = partial(to_equation, part=part, limits=state.limits)
+    runners_up = filter(None, map(equation_of, _runners_up(best, fits, state, objective)))
+    return Choice(best, *shown_front(best, chosen, others, equation_of), runners_up, [part])

@@ -1,0 +1,147 @@
+"""The cells under the header of a file: delimited text, a workbook, or Parquet."""
+
+import csv
+import io
+import re
+import sys
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+from bs4 import UnicodeDammit
+
+_SEPARATORS = "\t;,|"
+_TOO_MANY_CELLS = "more cells than the header has names"
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_HEADER_LINES = 200
+_LARGEST_WORKBOOK = 1_000_000_000  # Unpacked.
+
+
+class TableError(ValueError):
+    """A fault in the user's file. The message says what to change, in one line."""
+
+
+class Cells(NamedTuple):
+    headers: list[str]
+    body: pd.DataFrame  # Indexed by line number and by position.
+    sheet: str | None = None  # If the workbook has several.
+
+
+def read_cells(path: Path, sheet: str | None) -> Iterator[Cells]:
+    """One table, or one for each sheet that holds any. `-` is standard input."""
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    except OSError as error:
+        raise TableError(f"cannot read {path}: {error.strerror}") from error
+    if content.startswith(b"PK\3\4"):
+        return _sheets(path, content, sheet)
+    if sheet:
+        raise TableError(f"{path} is not an xlsx workbook: leave out --sheet")
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        return iter([_parquet(path, content)])
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise TableError(f"{path} is not a table: save it as 'CSV UTF-8', xlsx or Parquet")
+    return iter([_delimited(str(path), text.replace("\r\n", "\n").replace("\r", "\n"))])
+
+
+def _parquet(path: Path, content: bytes) -> Cells:
+    try:
+        frame = pd.read_parquet(io.BytesIO(content))
+    except (ValueError, OSError) as error:
+        raise TableError(f"{path} is not a whole Parquet file: {error}") from error
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(range(1, len(frame) + 1))
+    return Cells([str(name) for name in frame.columns], body)
+
+
+def _sheets(path: Path, content: bytes, wanted: str | None) -> Iterator[Cells]:
+    try:
+        if (
+            sum(p.file_size for p in zipfile.ZipFile(io.BytesIO(content)).filelist)
+            > _LARGEST_WORKBOOK
+        ):
+            raise ValueError("it unpacks to over 1 GB")
+        book = pd.ExcelFile(io.BytesIO(content), engine="openpyxl")
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
+        raise TableError(
+            f"{path} is not a readable xlsx workbook ({error}): save it as CSV"
+        ) from error
+    if wanted and wanted not in book.sheet_names:
+        raise TableError(f"{path} has no sheet {wanted!r}; its sheets are {book.sheet_names}")
+    visible = [page.title for page in book.book.worksheets if page.sheet_state == "visible"]
+    for name in [wanted] if wanted else visible:
+        grid = pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False)
+        text = grid.replace(r"\s*[\n\r\t]\s*", " ", regex=True).to_csv(
+            sep="\t", header=False, index=False, lineterminator="\n"
+        )
+        is_guess = len(visible) > 1 and not wanted
+        try:
+            yield _delimited(str(path), text)._replace(sheet=str(name) if is_guess else None)
+        except TableError:
+            if not is_guess:
+                raise
+
+
+def _delimited(path: str, text: str) -> Cells:
+    header_line, separator, names = _find_header(path, text)
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            body = pd.read_csv(
+                io.StringIO(
+                    text.split("\n", header_line)[-1] if text.count("\n") >= header_line else ""
+                ),
+                sep=r"\s+" if separator == " " else separator,
+                header=None,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                names=range(len(names) + 1),  # One spare, for a separator that ends each line.
+                index_col=False,
+                low_memory=False,
+            )
+    except pd.errors.ParserWarning as error:  # Which pandas gives for the first line only.
+        raise TableError(f"{path}, line {header_line + 1}: {_TOO_MANY_CELLS}") from error
+    except pd.errors.ParserError as error:
+        reason = re.sub(r"line (\d+)", lambda m: f"line {int(m[1]) + header_line}", str(error))
+        raise TableError(f"{path} is not a table: {reason.strip()}") from error
+    body.index += header_line + 1
+    for line in body.pop(len(names)).dropna().index:
+        raise TableError(f"{path}, line {line}: {_TOO_MANY_CELLS}")
+    return Cells(names, body.dropna(how="all"))
+
+
+def _find_header(path: str, text: str) -> tuple[int, str, list[str]]:
+    """The header's last line, its separator and its names. Titles above it are skipped."""
+    header, lines = None, text[:2_000_000].split("\n")[:_HEADER_LINES]
+    for number, line in enumerate(lines, start=1):
+        if line.count('"') % 2 and number < len(lines) and lines[number].count('"') % 2:
+            lines[number] = f"{line} {lines[number]}"  # A name that wraps inside its cell.
+            continue
+        separator = next((s for s in _SEPARATORS if s in re.sub(r'"[^"]*"', "", line)), " ")
+        line = re.sub(r"^# ", "", line.strip(" "))
+        cells = [
+            c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        ]
+        filled = [cell for cell in cells if cell]
+        has_numbers = any(map(_NUMBER.fullmatch, filled))
+        if (
+            header
+            and header[1] == separator
+            and has_numbers
+            and len(cells) >= len([*filter(None, header[2])])
+        ):
+            return header
+        is_second_header = header and header[1] == separator and len(header[2]) == len(cells)
+        is_fuller = not header or len(filled) > len([*filter(None, header[2])])
+        if (
+            filled
+            and (is_fuller or not is_second_header)
+            and not all(map(_NUMBER.fullmatch, filled))
+        ):
+            header = number, separator, cells
+    if header is None:
+        raise TableError(f"{path} needs a first line that names its columns")
+    return header

@@ -1,0 +1,114 @@
+"""What each `editsr` command does. A bad table is reported before JAX is imported."""
+
+import json
+import os
+import re
+import sys
+from argparse import Namespace
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from editsr_jax.app.cli import search_settings
+from editsr_jax.app.measurements import find_column
+from editsr_jax.app.tables import Roles, as_labels, read_measurements, read_table
+
+
+def _check_outputs(options: Namespace) -> None:
+    """Before the search, so that none of it is lost."""
+    taken = [options.file.resolve()]
+    for path in filter(None, (options.save, options.report)):
+        if path.resolve() in taken:
+            raise ValueError(f"{path} would be overwritten: choose another name")
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            raise ValueError(f"cannot write {path}: give a file in a folder that you may write to")
+        taken.append(path.resolve())
+
+
+def _words(text: str | None) -> list[str] | None:
+    return None if text is None else re.findall(r"[^\s,]+", text)
+
+
+def fit(options: Namespace) -> None:
+    settings = search_settings(options, options.seed)
+    _check_outputs(options)
+    for name in {*options.increasing} & {*options.decreasing}:
+        raise ValueError(f"{name!r} cannot be both increasing and decreasing")
+    roles = Roles(options.target, options.sigma, options.weight, options.group_by, options.ignore)
+    data = read_measurements(options.file, roles, options.sheet)
+
+    from rich.console import Console
+
+    from editsr_jax.app.discovery import discover
+    from editsr_jax.app.display import print_summary
+    from editsr_jax.app.hints import Hints
+    from editsr_jax.app.model import save_model
+    from editsr_jax.app.summary import summarize
+
+    operators = _words(options.binary_operators), _words(options.unary_operators)
+    monotonic = dict.fromkeys(options.increasing, 1) | dict.fromkeys(options.decreasing, -1)
+    hints = Hints(options.guesses, *operators, options.maxsize, options.require, monotonic)
+    model = discover(data, hints, settings, shows_progress=True)
+    for note in model.notes:
+        print(note, file=sys.stderr)
+    summaries = [summarize(model, law) for law in model.laws]
+    try:
+        if options.save:
+            save_model(model, options.save)
+    finally:  # A full disk, or a closed pipe, costs only one of the two.
+        if options.json:
+            content = msgspec.json.encode(summaries if summaries[1:] else summaries[0])
+            print(json.dumps(msgspec.json.decode(content), indent=2))
+        else:
+            for number, summary in enumerate(summaries):
+                print(end="\n" * bool(number))
+                print_summary(summary, Console())
+    if options.report:
+        from editsr_jax.app.report import write_report
+
+        data = data if data.weights is None else data.rows(data.weights.all(axis=1))
+        positions = [column.position for column in data.inputs]
+        X = data.X[:, [positions.index(column.position) for column in model.inputs]]
+        write_report(model, X, data.Y, data.groups, options.report)
+
+
+def predict(options: Namespace) -> None:
+    from editsr_jax.app.model import load_model
+
+    model = load_model(options.model)
+    used, group = model.used_inputs(options.index), model.group_column
+    needed = [model.inputs[j] for j in used] + ([group] if group else [])
+    table = read_table(options.file, [column.name for column in needed], options.sheet)
+    X = np.zeros((len(table.cells), len(model.inputs)))
+    for j in used:
+        X[:, j] = table.numbers(model.inputs[j].among(table.columns))
+    is_complete, labels = np.isfinite(X).all(axis=1), None
+    if group:
+        labels = as_labels(table.cells[find_column(table.columns, group.name).position])
+        is_complete &= labels != ""
+        labels = labels[is_complete]
+    predictions = np.full((len(X), len(model.laws)), np.nan)
+    predictions[is_complete] = model.predict(X[is_complete], labels, options.index)
+
+    # The prefix also keeps a spreadsheet from reading a target's name as a formula.
+    headers = [f"predicted {law.target.header}" for law in model.laws]
+    output = pd.DataFrame(predictions, table.cells.index, headers)
+    output["outside fitted range"] = is_outside = model.is_outside(X, options.index) * 1
+    output.to_csv(sys.stdout, index_label="line", lineterminator="\n")
+    counts = {
+        "have an empty or infinite cell": np.sum(~is_complete),
+        "are where the formula is undefined": np.sum(
+            np.isnan(predictions[is_complete]).any(axis=1)
+        ),
+    }
+    notes = [f"{is_outside.sum()} of {len(X)} rows are outside the fitted range."]
+    notes += [f"{count} of {len(X)} rows {what}." for what, count in counts.items() if count]
+    print(*table.notes, *notes, sep="\n", file=sys.stderr)
+
+
+def export(options: Namespace) -> None:
+    from editsr_jax.app import exports
+    from editsr_jax.app.model import load_model
+
+    print(exports.export(load_model(options.model), options.to, options.index, options.group))
