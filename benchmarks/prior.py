@@ -9,8 +9,8 @@ from collections import Counter
 
 from threadpoolctl import threadpool_limits
 
-from editsr_jax.evaluation.overlap import law_of, skeleton
-from editsr_jax.evaluation.problems import read_suite
+from editsr_jax.evaluation.overlap import skeleton
+from editsr_jax.evaluation.problems import law_as_node, read_suite
 from editsr_jax.training.batches import draft_batches
 from editsr_jax.training.prior import draw_sample
 
@@ -27,7 +27,8 @@ def main() -> None:
     drawn = Counter(skeleton(draw_sample(rng).law) for _ in range(DRAWN))
     print(f"{DRAWN:,} draws gave {len(drawn):,} different formulas")
     for suite in ("feynman", "nguyen", "strogatz", "laws-dev", "laws-test"):
-        laws = [law and skeleton(law) for law in map(law_of, read_suite(suite))]
+        nodes = (law_as_node(p.formula, [v.name for v in p.variables]) for p in read_suite(suite))
+        laws = [node and skeleton(node) for node in nodes]
         share = sum(drawn[law] for law in set(laws) if law) / DRAWN
         met = sum(law in drawn for law in laws)
         print(f"{suite}: {share:.1%} of draws are one of its laws; {met} of {len(laws)} were drawn")

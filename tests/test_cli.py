@@ -82,11 +82,11 @@ def test_what_the_user_knows_reaches_the_search(write, capsys):
     options += " --unary-operators exp,sqrt --from a*x/(b+x) --max-evals 3000 --json"
     assert main(["fit", path, "--target", "rate", *options.split()]) == 0
     result = json.loads(capsys.readouterr().out)
-    assert result["formula"] == "c1*x/(c2*x + 1)" and len(result["steps"]) == 1
+    assert result["formula"] == "c1*x/(c2 + x)" and len(result["steps"]) == 1
     assert 0.5 < result["verdict"]["reduced_chi2"] < 1.5
     assert [(c["group"], c["unit"]) for c in result["constants"][:2]] == [
-        ("2", "1/s"),
-        ("2", "1/mM"),
+        ("2", "mM/s"),
+        ("2", "mM"),
     ]
 
 

@@ -102,10 +102,8 @@ def test_the_report_is_self_contained_and_shows_names_as_text(fitted, tmp_path):
     page, tags, texts, parser = (tmp_path / "page.html").read_text("utf-8"), [], [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.append(tag), texts.append
     parser.feed(page)
-    assert (
-        tags.count("svg") == 3 and "mfrac" in tags and not {"b", "script", "link", "img"} & {*tags}
-    )
-    assert {*X} <= {*texts} and not re.search(r'(src|href)="[^#]', page)
+    assert tags.count("svg") == 4 and not {"b", "script", "link", "img"} & {*tags}
+    assert all(name in "".join(texts) for name in X) and not re.search(r'(src|href)="[^#]', page)
 
 
 def test_a_saved_model_loads_whole_and_finds_columns_by_name(fitted, tmp_path):

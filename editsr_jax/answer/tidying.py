@@ -52,11 +52,11 @@ def tidy(
 def tidy_alike(candidate: Candidate, table: Table, data: Data, limits: Limits) -> Node:
     """Less tidy, but formulas of one shape keep one shape, whatever their constants."""
 
-    def first_term(outside: float, total: Node, exponent: float) -> float:
-        coefficient = factors_of(total.children[0])[0].value or 1
+    def usual_unit(outside: float, total: Node, exponent: float) -> float:
+        coefficient = factors_of(total.children[_is_shifted_column(total)])[0].value or 1
         return abs(coefficient) if exponent % 1 else coefficient
 
-    node = _with_plain_scales(scaled(_with_units(candidate.node, table), table.y_scale), first_term)
+    node = _with_plain_scales(scaled(_with_units(candidate.node, table), table.y_scale), usual_unit)
     return _rounded(_with_allowed_waves(node, limits), data, candidate.loss <= EXACT_LOSS)
 
 
@@ -132,6 +132,12 @@ def _divided(term: Node, divisor: Node) -> Node:
     return mul(quotient(front, divisor), *factors)
 
 
+def _is_shifted_column(total: Node) -> bool:
+    """Is the sum `a + b*x`? People write it as `x + K`, where K has the column's own meaning."""
+    exponents = [[power for power in term.powers if power] for term in total.children]
+    return exponents == [[], [1]] and not total.children[0].children
+
+
 def _plainest_unit(outside: float, total: Node, exponent: float) -> float:
     inside = np.array([factors_of(term)[0].value for term in total.children])
     units = np.abs([1.0, *inside, np.abs(outside) ** (-1 / exponent)])
@@ -142,7 +148,8 @@ def _plainest_unit(outside: float, total: Node, exponent: float) -> float:
         if not np.all(np.abs(np.log(np.abs(numbers))) < 600):
             return math.inf
         minus_signs = np.count_nonzero(numbers < 0) + 0.5 * (numbers[-1] < 0)
-        return sum(map(_awkwardness, numbers.tolist())) + 0.1 * minus_signs
+        is_usual = _is_shifted_column(total) and math.isclose(abs(numbers[1]), 1)
+        return sum(map(_awkwardness, numbers.tolist())) + 0.1 * minus_signs - 0.9 * is_usual
 
     return float(min(units, key=cost))
 

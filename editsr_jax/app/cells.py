@@ -30,6 +30,12 @@ class Cells(NamedTuple):
     sheet: str | None = None  # If the workbook has several.
 
 
+class _Header(NamedTuple):
+    last_line: int
+    separator: str
+    names: list[str]
+
+
 def read_cells(path: Path, sheet: str | None) -> Iterator[Cells]:
     """One table, or one for each sheet that holds any. `-` is standard input."""
     try:
@@ -88,12 +94,13 @@ def _sheets(path: Path, content: bytes, wanted: str | None) -> Iterator[Cells]:
 
 def _delimited(path: str, text: str) -> Cells:
     header_line, separator, names = _find_header(path, text)
+    rows = "".join(text.split("\n", header_line)[header_line:])
+    has_commas = re.search(r'"\W?[\d.]*\d,\d+"' if separator == "," else r"\d,\d", rows[:1_000_000])
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             body = pd.read_csv(
-                io.StringIO(
-                    text.split("\n", header_line)[-1] if text.count("\n") >= header_line else ""
-                ),
+                io.StringIO(rows),
+                dtype=str if has_commas else None,  # Then 1.234 may be over a thousand.
                 sep=r"\s+" if separator == " " else separator,
                 header=None,
                 skipinitialspace=True,
@@ -113,35 +120,40 @@ def _delimited(path: str, text: str) -> Cells:
     return Cells(names, body.dropna(how="all"))
 
 
-def _find_header(path: str, text: str) -> tuple[int, str, list[str]]:
-    """The header's last line, its separator and its names. Titles above it are skipped."""
+def _split(line: str, separator: str) -> list[str]:
+    reader = csv.reader(
+        [line.strip(" ").removeprefix("# ")], delimiter=separator, skipinitialspace=True
+    )
+    return [cell.strip() for cell in next(reader)]
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell]
+
+
+def _find_header(path: str, text: str) -> _Header:
+    """The fullest line of text just above the numbers. Titles above it are skipped."""
     header, lines = None, text[:2_000_000].split("\n")[:_HEADER_LINES]
     for number, line in enumerate(lines, start=1):
         if line.count('"') % 2 and number < len(lines) and lines[number].count('"') % 2:
-            lines[number] = f"{line} {lines[number]}"  # A name that wraps inside its cell.
+            lines[number] = f"{line} {lines[number]}"  # A cell that wraps.
             continue
-        separator = next((s for s in _SEPARATORS if s in re.sub(r'"[^"]*"', "", line)), " ")
-        line = re.sub(r"^# ", "", line.strip(" "))
-        cells = [
-            c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-        filled = [cell for cell in cells if cell]
-        has_numbers = any(map(_NUMBER.fullmatch, filled))
-        if (
-            header
-            and header[1] == separator
-            and has_numbers
-            and len(cells) >= len([*filter(None, header[2])])
-        ):
-            return header
-        is_second_header = header and header[1] == separator and len(header[2]) == len(cells)
-        is_fuller = not header or len(filled) > len([*filter(None, header[2])])
-        if (
-            filled
-            and (is_fuller or not is_second_header)
-            and not all(map(_NUMBER.fullmatch, filled))
-        ):
-            header = number, separator, cells
+        unquoted = re.sub(r'"[^"]*"', "", line)
+        separator = next((s for s in _SEPARATORS if s in unquoted), " ")
+        if header:
+            is_alike = separator == header.separator or (
+                header.separator != " " and header.separator in unquoted
+            )
+            row, width = (
+                _split(line, header.separator) if is_alike else [],
+                len(_filled(header.names)),
+            )
+            if len(row) >= width and any(map(_NUMBER.fullmatch, row)):
+                return header
+            if len(row) == len(header.names) and len(_filled(row)) <= width:
+                continue  # Units, or a row whose numbers are written oddly.
+        if not all(map(_NUMBER.fullmatch, _filled(names := _split(line, separator)))):
+            header = _Header(number, separator, names)
     if header is None:
         raise TableError(f"{path} needs a first line that names its columns")
     return header

@@ -96,6 +96,7 @@ def run_process() -> int:
     """`main`, for a process that does nothing else."""
     # Collecting among the objects of the imported libraries, most of all at exit, costs a second.
     gc.set_threshold(100_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     gc.freeze()
     return status

@@ -1,13 +1,11 @@
-"""Formulas for people: as text, as LaTeX and as MathML. A column's name always stays text."""
+"""Formulas for people: as text and as LaTeX. A column's name always stays text."""
 
-import html
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import sympy
 from sympy.printing.latex import greek_letters_set
-from sympy.printing.mathml import MathMLPresentationPrinter
 from sympy.printing.str import StrPrinter
 
 from editsr_jax.answer.constants import printed_places
@@ -54,26 +52,14 @@ def as_text(formula: sympy.Expr) -> str:
     return printer.doprint(formula)
 
 
-def _latex_name(name: str) -> str:
+def _latex_name(name: str, escapes: dict[str, str]) -> str:
     """SymPy typesets `x0` and `theta` well, but would read `local` as a calligraphic `lo`."""
     stem = name.rstrip("0123456789")
-    if re.fullmatch("[A-Za-z]", stem) or (stem in greek_letters_set and stem != "pi"):
+    if (re.fullmatch("[A-Za-z]", stem) or stem in greek_letters_set) and name not in ("e", "pi"):
         return sympy.latex(sympy.Symbol(name))
-    return r"\text{" + name.translate(str.maketrans(_LATEX_ESCAPES)) + "}"
+    return r"\text{" + name.translate(str.maketrans(escapes)) + "}"
 
 
-def as_latex(formula: sympy.Expr) -> str:
-    names = {symbol: _latex_name(symbol.name) for symbol in formula.free_symbols}
+def as_latex(formula: sympy.Expr, escapes: dict[str, str] = _LATEX_ESCAPES) -> str:
+    names = {symbol: _latex_name(symbol.name, escapes) for symbol in formula.free_symbols}
     return sympy.latex(formula, symbol_names=names, mul_symbol=r"\,")
-
-
-class _MathMLPrinter(MathMLPresentationPrinter):
-    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> Any:
-        element = self.dom.createElement("mi")
-        # SymPy's text nodes are written out as they are.
-        element.appendChild(self.dom.createTextNode(html.escape(symbol.name)))
-        return element
-
-
-def as_mathml(formula: sympy.Expr) -> str:
-    return _MathMLPrinter({"mul_symbol": "dot"}).doprint(formula)

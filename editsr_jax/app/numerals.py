@@ -12,6 +12,8 @@ _SPACES = (
     "[ '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}]"
 )
 _CURRENCY = r"\s*[$€£¥]\s*"
+# Such as "2 kg", but not a date or a time.
+_QUANTITY = r"(?!\d\d?\.\d\d?\.\d\d)\W{0,2}\d[\d.,]*([eE][-+]?\d+)?[^\d/:-]*"
 _SAMPLED_ROWS = 2000
 
 
@@ -58,19 +60,26 @@ def to_numbers(cells: pd.Series, mark: str | None, may_be_text: bool) -> np.ndar
     if not _is_text(cells):
         is_empty = may_be_text and cells.isna().all()
         return np.zeros(0) if is_empty else cells.to_numpy(np.float64, na_value=np.nan)
-    text = _plain(cells)
+    # Most cells need only a quick look.
+    quick = cells.astype(str).astype(object)
+    if mark == ",":
+        quick = quick.str.replace(".", "!").str.replace(",", ".")
+    numbers = pd.to_numeric(quick, errors="coerce").astype(np.float64)
+    slow = cells[numbers.isna()].dropna()
+    has_numbers = (
+        numbers.notna().any() or _plain(slow[:_SAMPLED_ROWS]).str.fullmatch(_QUANTITY).any()
+    )
+    if may_be_text and not has_numbers:
+        return np.zeros(0)
+    text = _plain(slow)
     if mark:
         standard = text.str.replace({".": ",", ",": "."}[mark], "").str.replace(",", ".")
         text = text.mask(text.str.fullmatch(_pattern(mark)).astype(bool), standard)
-    numbers = pd.to_numeric(text, errors="coerce")
-    unread = text[numbers.isna()]
-    # Such as "2 kg", but not a date or a time.
-    looks_numeric = unread.str.match(r"\W{0,2}\d[\d\s.,']*[^\d/:-]*$").any()
-    if may_be_text and not (numbers.notna().any() or looks_numeric):
-        return np.zeros(0)
+    numbers[text.index] = pd.to_numeric(text, errors="coerce")
+    unread = text[numbers[text.index].isna()]
     for line in unread.index:
         raise TableError(
             f"column {cells.name!r}, line {line}: {str(cells[line]).strip()!r} is not a plain"
             " number; write it like 1234.5, or empty the cell"
         )
-    return numbers.reindex(cells.index).to_numpy(np.float64, na_value=np.nan)
+    return numbers.to_numpy()

@@ -9,11 +9,12 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
+import sympy
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from editsr_jax.app.model import Law, Model
-from editsr_jax.app.notation import as_mathml, expression
+from editsr_jax.app.notation import as_latex, expression
 from editsr_jax.app.summary import summarize, tables_of
 from editsr_jax.files import write_atomically
 from editsr_jax.trees.node import columns_of
@@ -21,6 +22,8 @@ from editsr_jax.trees.node import columns_of
 _PLOTTED_ROWS = 1000
 _NAMED_GROUPS = 10
 _DECADES = 300  # A positive axis that spans more than this ratio is logarithmic.
+# Matplotlib's TeX has no escapes for these, so similar characters stand in.
+_MATH_ESCAPES = {"\\": "\N{SET MINUS}", "{": "(", "}": ")", "$": "S", "\n": " ", "\t": " "}
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.family": "sans-serif"}
 _STYLE |= {"axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "editsr"}
 
@@ -29,17 +32,36 @@ def _scale(values: np.ndarray) -> str:
     return "log" if values.min() > 0 and values.max() > _DECADES * values.min() else "linear"
 
 
+def _as_svg(figure: Figure, **options: Any) -> Markup:
+    svg, no_metadata = io.StringIO(), dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    figure.savefig(svg, format="svg", metadata=no_metadata, **options)
+    return Markup(svg.getvalue()[svg.getvalue().index("<svg") :])
+
+
+def _typeset(target: str, formula: sympy.Expr) -> Markup:
+    """As outlines: MathML is garbled wherever the reader has no math font."""
+    left, right = (as_latex(side, _MATH_ESCAPES) for side in (sympy.Symbol(target), formula))
+    figure = Figure()
+    figure.text(
+        0,
+        0,
+        f"${left} = {right}$".replace(r"\frac", r"\dfrac"),
+        fontsize=20,
+        math_fontfamily="stix",
+    )
+    return _as_svg(figure, bbox_inches="tight")
+
+
 @contextmanager
 def _plot(plots: list[Markup], **labels: str) -> Iterator[Any]:
-    figure, svg = Figure(figsize=(3.9, 3.2), layout="constrained"), io.StringIO()
+    figure = Figure(figsize=(3.9, 3.2), layout="constrained")
     axes = figure.subplots()
     yield axes
     axes.set(**labels)
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log":  # The usual labels are math text, which is switched off.
             axis.set(major_formatter="{x:g}", minor_formatter="")
-    figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    plots.append(Markup(svg.getvalue()[svg.getvalue().index("<svg") :]))
+    plots.append(_as_svg(figure))
 
 
 def _plots(model: Model, law: Law, X: np.ndarray, y: np.ndarray, group: np.ndarray) -> list[Markup]:
@@ -86,7 +108,11 @@ def write_report(
         summary, formula = summarize(model, law), expression(law.equation(), model.names)
         with matplotlib.rc_context(_STYLE):
             plots = _plots(model, law, X[rows], y[rows], group)
-        parts = {"math": Markup(as_mathml(formula)), "plots": plots, "tables": tables_of(summary)}
+        parts = {
+            "math": _typeset(law.target.name, formula),
+            "plots": plots,
+            "tables": tables_of(summary),
+        }
         sections.append(summary | parts)
     pages = jinja2.Environment(loader=jinja2.PackageLoader("editsr_jax.app", "."), autoescape=True)
     page = pages.get_template("report.html").render(sections=sections, plotted=len(rows))

@@ -61,6 +61,7 @@ def _trials(
             options.distractors,
             options.rows or min(problem.points, _MAX_ROWS),
             options.units,
+            options.guess_errors,
         ): problem
         for problem in problems
         for method, seed in runs
@@ -102,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--distractors", type=int, default=0, help="how many irrelevant columns to add")
     add("--rows", type=int, help=f"default: the problem's own number, at most {_MAX_ROWS}")
     add("--units", action="store_true", help="tell the solver the columns' units")
+    add("--guess-errors", type=int, default=0, help="start from the law with N wrong subtrees")
     add("--seeds", type=int, nargs="+", default=[0], help="run each problem with each of these")
     add("--only", nargs="+", metavar="NAME", help="run only these problems")
     add("--every", type=int, default=1, metavar="N", help="run every N-th problem")
@@ -117,12 +119,13 @@ def main(arguments: list[str] | None = None) -> None:
     for name, least in {
         "noise": 0,
         "distractors": 0,
+        "guess_errors": 0,
         "first": 0,
         "every": 1,
         "processes": 1,
     }.items():
         if getattr(options, name) < least:
-            parser.error(f"--{name} must be at least {least}")
+            parser.error(f"--{name.replace('_', '-')} must be at least {least}")
     for name in ("method", "seeds", "only") if options.ablation else ():
         if getattr(options, name) != parser.get_default(name):
             parser.error(f"--ablation chooses its own trials: leave out --{name}")

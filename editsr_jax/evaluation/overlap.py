@@ -1,13 +1,9 @@
 """Is a formula from the prior a benchmark's law, but for its constants and its columns' order?"""
 
-import math
-
 import numpy as np
 
-from editsr_jax.evaluation.problems import Problem
-from editsr_jax.trees.canonical import canonical, shape
-from editsr_jax.trees.node import NO_POWERS, Node, leaf, variable
-from editsr_jax.trees.parsing import NODES, parse
+from editsr_jax.trees.canonical import shape
+from editsr_jax.trees.node import NO_POWERS, Node
 
 
 def skeleton(node: Node) -> tuple:
@@ -29,11 +25,3 @@ def skeleton(node: Node) -> tuple:
         return here
 
     return anonymous(node, ()), *sorted(tuple(sorted(column)) for column in places)
-
-
-def law_of(problem: Problem) -> Node | None:
-    """The canonical law, over the problem's variables in their order."""
-    columns = {column.name: variable(j) for j, column in enumerate(problem.variables)}
-    return canonical(
-        parse(problem.formula, NODES, {"pi": leaf(math.pi), "E": leaf(math.e)} | columns)
-    )

@@ -1,5 +1,6 @@
 """Suites of known laws, and tables drawn from them."""
 
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
@@ -10,7 +11,9 @@ import msgspec
 import numpy as np
 import sympy
 
-from editsr_jax.trees.parsing import Algebra, parse
+from editsr_jax.trees.canonical import canonical
+from editsr_jax.trees.node import Node, leaf, variable
+from editsr_jax.trees.parsing import NODES, Algebra, parse
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
 
@@ -43,6 +46,11 @@ _SYMPY: Algebra = {name: getattr(sympy, name) for name in (*_FUNCTIONS, "Abs")} 
 
 def parse_formula(text: str, variables: Mapping[str, sympy.Symbol]) -> sympy.Expr:
     return parse(text, _SYMPY, {"pi": sympy.pi, "E": sympy.E, **variables})
+
+
+def law_as_node(text: str, names: Sequence[str]) -> Node | None:
+    columns = {name: variable(j) for j, name in enumerate(names)}
+    return canonical(parse(text, NODES, {"pi": leaf(math.pi), "E": leaf(math.e)} | columns))
 
 
 class Variable(msgspec.Struct, frozen=True):
@@ -81,7 +89,7 @@ class Task(NamedTuple):
     def draw(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Clean rows on which the law is defined."""
         for surplus in (4, 200):
-            X = np.stack([variable.draw(surplus * count, rng) for variable in self.variables], 1)
+            X = np.stack([column.draw(surplus * count, rng) for column in self.variables], 1)
             y = compute(self.law, X)
             if len(defined := np.flatnonzero(np.isfinite(y))[:count]) == count:
                 return X[defined], y[defined]

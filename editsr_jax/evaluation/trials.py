@@ -1,5 +1,6 @@
 """Running searches on problems, in one process or several, and keeping the results."""
 
+import random
 import time
 import zlib
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import numpy as np
 
 from editsr_jax.answer.solve import solve
 from editsr_jax.app.units import dimension_matrix
+from editsr_jax.evaluation.guessing import wrong_guess
 from editsr_jax.evaluation.problems import Problem, pose
 from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
 from editsr_jax.files import write_atomically
@@ -31,6 +33,7 @@ class Trial(msgspec.Struct, frozen=True):
     distractors: int
     rows: int
     has_units: bool = False
+    guess_errors: int = 0  # If any, the solver starts from the law with this many wrong subtrees.
 
 
 class Result(msgspec.Struct):
@@ -51,6 +54,9 @@ def run_trial(problem: Problem, trial: Trial) -> Result:
     load_engine(trial.settings.weights)  # A process does this once, so it is not timed.
     units = [*(variable.unit for variable in task.variables), problem.target_unit]
     knowledge = Knowledge(dimensions=dimension_matrix(units) if trial.has_units else None)
+    if trial.guess_errors:
+        guess = wrong_guess(task, X, trial.guess_errors, random.Random(int(rng.integers(2**31))))
+        knowledge = knowledge._replace(guesses=(guess,))
     began = time.perf_counter()
     found = solve(X, y, trial.settings, knowledge)
     if found.was_interrupted:
