@@ -1,8 +1,8 @@
-"""The manual's examples run, and print what it says."""
+"""The manual's examples run, in their order on each page, and print what it says."""
 
-import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -10,20 +10,31 @@ import pytest
 from editsr_jax.app.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = "\n".join(page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+PAGES = [
+    ROOT / "README.md",
+    *(ROOT / "docs" / f"{name}.md" for name in ("usage", "knowledge", "answers")),
+]
 
 
-@pytest.mark.parametrize("code", re.findall(r"```python\n(.*?)```", PAGES, re.DOTALL), ids=len)
-def test_python_examples(code, capsys):
-    exec(code, {})
-    (promised,) = re.findall(r"sympy\(\)\)  # (.*)", code)
-    assert promised in capsys.readouterr().out.splitlines()
+@pytest.fixture(params=PAGES, ids=lambda page: page.stem)
+def page(request, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    return request.param.read_text("utf-8")
 
 
-def test_the_example_table_gives_the_pendulum_s_law(capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    (command,) = re.findall(r"^editsr (fit .* --json)$", PAGES, re.MULTILINE)
-    assert main([*shlex.split(command), "--max-time", "30"]) == 0
-    result = json.loads(capsys.readouterr().out)
-    assert "radius**2" in result["formula"] and "mass" not in result["formula"]
-    assert result["rmse"] < 3e-4
+def test_python_examples(page, capsys):
+    namespace = {"__name__": "__main__"}
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    exec(code, namespace)
+    promised = re.findall(r"print\(.*\)  # (.*)", code)
+    assert promised and {*promised} <= {*capsys.readouterr().out.splitlines()}
+
+
+def test_commands(page, capsys):
+    commands = re.findall(
+        r"^(?:\$ python run.py )?editsr (.*)$", page.replace("\\\n", ""), re.MULTILINE
+    )
+    assert commands and all(main(shlex.split(command)) == 0 for command in commands)
+    if "$ python run.py editsr" in page:
+        assert re.search(r"^period = .*radius\*\*2/length", capsys.readouterr().out, re.MULTILINE)

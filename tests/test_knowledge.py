@@ -32,6 +32,14 @@ def test_a_guess_is_repaired_in_steps_that_end_at_the_answer(guess):
     assert first["rmse"] > 1e-3 and last["rmse"] < 1e-12 and last["equation"] == str(model.sympy())
 
 
+def test_a_guess_stands_unless_the_data_clearly_prefers_another_formula():
+    x = uniform(25, 1, 0.1, 2)
+    y = 1.3 * (1 - np.exp(-x[:, 0])) + 0.03 * noise(25)
+    assert not fit(x, y, max_evals=3000).sympy().has(sympy.exp)
+    assert fit(x, y, max_evals=3000, guesses="a*(1 - exp(-k*x0))").sympy().has(sympy.exp)
+    assert not fit(x, y, max_evals=3000, guesses="a*exp(k*x0)").sympy().has(sympy.exp)
+
+
 def test_a_guess_s_constants_are_found_in_any_units():
     scales, law = np.array([1e-9, 1e12, 1]), 3e5 * x0 / (2e-9 + x0) * sympy.exp(-x1 / 3e12)
     model = fit(

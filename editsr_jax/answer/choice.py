@@ -27,6 +27,7 @@ from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, add, pack, variable
 
 RIVAL_NATS = 6.0  # Odds of 400 to 1. Much of a length is a guess at how likely each formula is.
+GUESS_NATS = 6.0  # The user's own formula stands until the data clearly prefers another.
 NOTHING_OBEYS = "no formula that was found obeys the limits: loosen them, or search for longer"
 
 _REVIEWED_ROWS = 1024
@@ -101,7 +102,11 @@ def shown_front(
 
 def _shortest(front: list[Candidate], state: SearchState, part: Part) -> tuple[Candidate, Equation]:
     """The candidate with the shortest description, as it will be printed."""
-    lengths = [full_length(c, part.objective, part.table, state.neighbours) for c in front]
+    lengths = [
+        full_length(c, part.objective, part.table, state.neighbours)
+        - GUESS_NATS * state.was_guessed(c)
+        for c in front
+    ]
     options: list[tuple[float, Candidate, Equation]] = []
     for length, candidate in sorted(zip(lengths, front, strict=True), key=itemgetter(0)):
         if any(known <= length for known, _, _ in options):
@@ -144,7 +149,7 @@ def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
     fits = list(filter(state.obeys, fits))
     if fits and len(table.y) > _REVIEWED_ROWS:
         bar = min(description_length(fit, objective) for fit in fits) + RIVAL_NATS
-        close = [fit for fit in fits if description_length(fit, objective) < bar]
+        close = [f for f in fits if description_length(f, objective) < bar or state.was_guessed(f)]
         objective = make_objective(table, MAX_ROWS, objective.is_relative)
         fits = state.refit(objective, [fit.node for fit in pareto_front(fits) + close])
     return list(filter(state.obeys, fits)), objective
@@ -166,7 +171,7 @@ def _runners_up(
 def choose(state: SearchState) -> Choice:
     fits, objective = _final_fits(state)
     front, part = pareto_front(fits), Part(state.table, objective)
-    best, chosen = _shortest(front, state, part)
+    best, chosen = _shortest(front + list(filter(state.was_guessed, fits)), state, part)
     others = [c for c in front if c is not best and description_length(c, objective) < math.inf]
     if objective.is_relative:  # The front that users see goes by plain RMSE.
         absolute = make_objective(state.table, _REVIEWED_ROWS, is_relative=False)

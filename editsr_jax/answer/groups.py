@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from editsr_jax.answer.choice import (
+    GUESS_NATS,
     NOTHING_OBEYS,
     RIVAL_NATS,
     Choice,
@@ -103,7 +104,8 @@ def choose_for_groups(states: Sequence[SearchState], table: Table) -> Choice:
         if not fits:
             raise ValueError(NOTHING_OBEYS)
         if count == _GROUPS_BEFORE_PRUNING:
-            fits = {total: fits[total] for total in pareto_front(list(fits))}
+            kept = pareto_front(list(fits)) + list(filter(states[0].was_guessed, fits))
+            fits = {total: fits[total] for total in kept}
 
     def equation_of(total: Candidate) -> Equation | None:
         groups = zip(fits[total][1:], parts, strict=True)
@@ -115,7 +117,7 @@ def choose_for_groups(states: Sequence[SearchState], table: Table) -> Choice:
     def length(total: Candidate) -> float:
         is_wild = not is_tame(fits[total][1].node, parts[0].table, neighbours)
         nats = description_length(total, objective) + sprawl(total.size, table)
-        return nats + WILD_PENALTY * is_wild
+        return nats + WILD_PENALTY * is_wild - GUESS_NATS * states[0].was_guessed(total)
 
     lengths = {total: length(total) for total in fits}
     ranked = iter(sorted(fits, key=lengths.__getitem__))

@@ -34,6 +34,8 @@ def _with_known_units(data: Measurements) -> tuple[Measurements, np.ndarray | No
     from editsr_jax.app import units  # Pint takes half a second to start.
 
     notes = data.notes.copy()
+    if bare := [repr(column.name) for column in data.inputs + data.targets if not column.unit]:
+        notes.append(f"Without a unit, these count as pure numbers: {', '.join(bare[:12])}.")
 
     def checked(column: Column) -> Column:
         if units.read_unit(column.unit) is not None:

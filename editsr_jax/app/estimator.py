@@ -301,7 +301,10 @@ def _with_units(columns: list[Column], units: Any, name: str) -> list[Column]:
         unit for unit in units if not isinstance(unit or "", str) or read_unit(unit) is None
     ):
         raise ValueError(f"{name}: {unit!r} is no unit that Pint knows; write it like 'kg*m/s^2'")
-    return [replace(column, unit=unit or None) for column, unit in zip(columns, units, strict=True)]
+    return [
+        replace(column, unit="1" if unit == "" else unit)
+        for column, unit in zip(columns, units, strict=True)
+    ]
 
 
 def _row_weights(sample_weight: Any, sigma: Any, shape: tuple[int, ...]) -> np.ndarray | None:

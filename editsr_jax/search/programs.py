@@ -1,12 +1,12 @@
 """The five compiled programs of a search. Their shapes are fixed, so they serve every table."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees, linearize
 from editsr_jax.fitting.rows import Rows, to_rows
@@ -28,7 +28,16 @@ from editsr_jax.search.sizes import (
     QUICK_FIT,
 )
 from editsr_jax.trees.node import leaf, pack
-from editsr_jax.trees.padded import Tree
+from editsr_jax.trees.operators import Op
+from editsr_jax.trees.padded import NUM_SLOTS, AnyArray, Tree
+
+
+class Branches(NamedTuple):
+    """How each edit of a chain's step is made. A nudge to an exponent lets the fitter move it."""
+
+    temperature: Float[AnyArray, " branches"]
+    new_nudge: Float[AnyArray, "branches slots"]  # For every exponent of the patch.
+    old_nudge: Float[AnyArray, "branches slots"]  # For every nonzero exponent of the tree.
 
 
 def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable, tuple]]:
@@ -46,7 +55,7 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
         params: Params,
         encoding: Encoding,
         seed: jax.Array,
-        temperature: jax.Array,
+        branches: Branches,
         trees: Tree,
         rows: Rows,
     ) -> Chain:
@@ -56,18 +65,22 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
             symptoms = diagnose(trees, rows)
             return networks.tagger.apply({"params": params["tagger"]}, encodings, trees, symptoms)
 
-        edit_fn = partial(
-            sample_patches, networks.editor, params["editor"], temperature=temperature
-        )
+        def edit_fn(*arguments: Any) -> Tree:
+            patch = sample_patches(
+                networks.editor, params["editor"], *arguments, branches.temperature
+            )
+            is_leaf = (patch.op == Op.LEAF)[..., None]
+            return Tree(patch.op, patch.params + is_leaf * branches.new_nudge[:, None])
 
         def fit_fn(trees: Tree) -> tuple[Tree, jax.Array]:
+            trees = Tree(trees.op, trees.params + (trees.params != 0) * branches.old_nudge[:, None])
             fit = fit_trees(trees, jnp.full(len(trees.op), NO_SNAPPING), rows, QUICK_FIT)
             return Tree(trees.op, fit.params), fit.loss
 
         return rectify(
             jax.random.key(seed),
             trees,
-            temperature,
+            branches.temperature,
             tag_fn=tag_fn,
             edit_fn=edit_fn,
             fit_fn=fit_fn,
@@ -80,10 +93,12 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
     features = stack_features([describe(column[:, None], column)])
     encoding, seed = jax.eval_shape(encode, params, features), np.uint32(0)
     few, many = pack([leaf(1.0)] * CHAIN_BATCH), pack([leaf(1.0)] * FIT_BATCH)
+    count = CHAIN_BATCH * CHAIN_BRANCHES
+    branches = Branches(np.zeros(count), *np.zeros((2, count, NUM_SLOTS)))
     return {
         "chain": (
             chain,
-            (params, encoding, seed, np.zeros(CHAIN_BATCH * CHAIN_BRANCHES), few, rows),
+            (params, encoding, seed, branches, few, rows),
         ),
         "fit": (fit_trees, (many, np.zeros(FIT_BATCH), rows, QUICK_FIT)),
         "draft": (draft, (params, encoding, seed, np.zeros(DRAFT_BATCH))),

@@ -23,9 +23,10 @@ class Task(NamedTuple):
 
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
 _OPENING = ["algebra", "screen", "relation", "decoder"]
-_OPENING += ["algebra", "screen", "relation", "bend"] * 4
-_CYCLE = ["screen", "bend", "screen", "sum", "chain", "screen", "relation", "screen", "decoder"]
-_CYCLE += ["bend", "screen", "sum", "screen", "relation", "screen", "bend", "algebra"]
+_OPENING += ["algebra", "screen", "relation", "bend", "decoder"] * 4
+_CYCLE = ["screen", "chain", "bend", "screen", "sum", "decoder", "screen", "relation", "screen"]
+_CYCLE += ["decoder", "bend", "screen", "sum", "chain", "screen", "relation", "decoder", "screen"]
+_CYCLE += ["bend", "algebra"]
 _REPAIRS = ["chain", "screen", "screen", "sum", "screen", "bend"] * 3  # Guesses come first.
 _KINDS = {
     "full": {*_CYCLE},
@@ -41,6 +42,7 @@ _REWRITES = {
 
 # How much larger than a plain power product a parent may be.
 _SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28, 7)
+_CHAIN_ROOM = 1.0
 _TASKS_PER_DICTIONARY = 32
 # How much of a full visit each kind of work counts as.
 _CHAIN_EFFORT, _REWRITE_EFFORT = 0.3, 0.3
@@ -59,11 +61,11 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
     started: Counter[str] = Counter()
     simplified = None
 
-    def visit(is_repair: bool, effort: float) -> tuple[Node, bool]:
+    def visit(is_repair: bool, effort: float, room: float = 1.0) -> tuple[Node, bool]:
         if is_repair:
             guess_size = max(guess.size for guess in state.guesses)
             return state.repairs.visit(guess_size + next(allowances) / 2, effort)
-        return state.archive.visit(power_product_size + next(allowances), effort)
+        return state.archive.visit(power_product_size + room * next(allowances), effort)
 
     for kind in kinds:
         started[kind] += 1
@@ -82,7 +84,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         elif kind == "decoder":
             work = partial(tasks.draft_by_decoder, *common)
         elif kind == "chain":
-            parents = [visit(is_repair, _CHAIN_EFFORT)[0] for _ in range(CHAIN_BATCH)]
+            parents = [visit(is_repair, _CHAIN_EFFORT, _CHAIN_ROOM)[0] for _ in range(CHAIN_BATCH)]
             work = partial(tasks.repair_by_chain, *common, parents)
         elif kind == "screen":
             work = partial(tasks.edit_by_screening, *common, *visit(is_repair, 1.0))

@@ -17,7 +17,8 @@ from editsr_jax.search.refinement import refit, settle
 from editsr_jax.search.residuals import find_neighbours, looks_like_noise
 from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.table import Table
-from editsr_jax.trees.node import Node, pack
+from editsr_jax.trees.alignment import align
+from editsr_jax.trees.node import Node, num_padded_nodes, pack
 
 # Tasks without a better answer, for each second of the budget: its size, within these bounds.
 _PATIENCE = (10, 30)
@@ -65,6 +66,12 @@ class SearchState:
 
     def obeys(self, candidate: Candidate) -> bool:
         return self.may_write(candidate) and self.may_answer(candidate)
+
+    def was_guessed(self, candidate: Candidate) -> bool:
+        alike = (
+            g for g in self.guesses if num_padded_nodes(g.node) == num_padded_nodes(candidate.node)
+        )
+        return any(not align(guess.node, candidate.node) for guess in alike)
 
     def _merge(self, candidates: list[Candidate], is_repair: bool = False) -> None:
         # The full comparison is slow, so only those that may win are put to it.
@@ -142,5 +149,5 @@ class SearchState:
 
     def finalists(self, num_runners_up: int) -> list[Node]:
         front = [c for c in self.archive.front() if c.size <= 2 * self.best.size + 12]
-        candidates = [self.best, *front, *self.archive.best(num_runners_up)]
+        candidates = [self.best, *self.guesses, *front, *self.archive.best(num_runners_up)]
         return list(dict.fromkeys(candidate.node for candidate in candidates))

@@ -17,7 +17,8 @@ from editsr_jax.search.engine import Engine
 from editsr_jax.search.knowledge import Limits
 from editsr_jax.search.limits import without_forbidden
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.refinement import join, loosened, refine, settle, shortlist, take
+from editsr_jax.search.programs import Branches
+from editsr_jax.search.refinement import NUDGE, join, loosened, refine, settle, shortlist, take
 from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
 from editsr_jax.search.simplifying import removals, respellings
@@ -30,6 +31,9 @@ from editsr_jax.trees.padded import MAX_NODES, Tree
 
 _KEPT = 6  # How many of a task's trees go on to the archive.
 _PRESSURE = 0.06  # The fall in log error that makes up for one unit of size.
+_CHAIN_TEMPERATURES = (0.5, 1.1)
+_DRAFT_TEMPERATURES = (0.6, 1.1)
+_WIDE, _LOOSE = 0.25, 0.5
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
 
@@ -121,7 +125,7 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
 
 
 def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
-    engine, temperature = context.engine, np.linspace(0.6, 1.1, DRAFT_BATCH)
+    engine, temperature = context.engine, np.linspace(*_DRAFT_TEMPERATURES, DRAFT_BATCH)
     drafts = engine.draft(engine.params, context.encode(rng), _seed(rng), temperature)
     room = (0, MAX_NODES - drafts.op.shape[1])
     trees = Tree(np.pad(drafts.op, ((0, 0), room)), np.pad(drafts.params, ((0, 0), room, (0, 0))))
@@ -130,9 +134,12 @@ def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
 
 def repair_by_chain(context: Context, rng: random.Random, nodes: list[Node]) -> list[Candidate]:
     engine, rows = context.engine, context.objective.rows
-    temperatures = np.tile(np.linspace(0.5, 1.1, CHAIN_BRANCHES), CHAIN_BATCH)
+    temperatures = np.tile(np.linspace(*_CHAIN_TEMPERATURES, CHAIN_BRANCHES), CHAIN_BATCH)
+    draws = np.array([[rng.random()] for _ in temperatures])
+    nudge = NUDGE * np.array([0, *np.logical_not(context.table.has_zero)])
+    branches = Branches(temperatures, (draws < _WIDE) * nudge, (draws < _LOOSE) * nudge)
     chain = engine.chain(
-        engine.params, context.encode(rng), _seed(rng), temperatures, pack(nodes), rows
+        engine.params, context.encode(rng), _seed(rng), branches, pack(nodes), rows
     )
     states = Tree(*(np.concatenate(np.asarray(steps)) for steps in chain.trees))
     best = take(states, shortlist(states, np.ravel(chain.loss), 2 * _KEPT, _PRESSURE))

@@ -1,21 +1,22 @@
 """Worker processes that make batches ahead of the trainer."""
 
+import multiprocessing
+import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
 
 import jax
-from joblib.externals.loky import ProcessPoolExecutor
+from threadpoolctl import threadpool_limits
 
 from editsr_jax.training.config import StageConfig
 
 BatchesFn = Callable[[list[str], int], list[Any]]  # A seed for each table, and a batch size.
-
-_ENVIRONMENT = {"JAX_PLATFORMS": "cpu", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_IDLE_SECONDS = 300  # Workers end by themselves if the trainer is killed.
 
 
 class Workers(NamedTuple):
@@ -23,13 +24,26 @@ class Workers(NamedTuple):
     size: int
 
 
+def _end_with_the_trainer() -> None:
+    if trainer := multiprocessing.parent_process():
+        trainer.join()
+        os._exit(1)
+
+
+def _prepare_worker() -> None:
+    jax.config.update("jax_platforms", "cpu")  # The accelerators are the trainer's.
+    threadpool_limits(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_the_trainer, daemon=True).start()
+
+
 @contextmanager
 def start_workers(size: int) -> Iterator[Workers]:
-    pool = ProcessPoolExecutor(size, timeout=_IDLE_SECONDS, env=_ENVIRONMENT)
+    pool = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _prepare_worker)
     try:
         yield Workers(pool, size)
     finally:
-        pool.shutdown(kill_workers=True)
+        pool.shutdown(cancel_futures=True)
 
 
 def feed(
