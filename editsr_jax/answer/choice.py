@@ -27,7 +27,6 @@ from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, add, pack, variable
 
 RIVAL_NATS = 6.0  # Odds of 400 to 1. Much of a length is a guess at how likely each formula is.
-GUESS_NATS = 6.0  # The user's own formula stands until the data clearly prefers another.
 NOTHING_OBEYS = "no formula that was found obeys the limits: loosen them, or search for longer"
 
 _REVIEWED_ROWS = 1024
@@ -103,8 +102,7 @@ def shown_front(
 def _shortest(front: list[Candidate], state: SearchState, part: Part) -> tuple[Candidate, Equation]:
     """The candidate with the shortest description, as it will be printed."""
     lengths = [
-        full_length(c, part.objective, part.table, state.neighbours)
-        - GUESS_NATS * state.was_guessed(c)
+        full_length(state.as_described(c), part.objective, part.table, state.neighbours)
         for c in front
     ]
     options: list[tuple[float, Candidate, Equation]] = []

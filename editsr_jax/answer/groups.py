@@ -11,7 +11,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from editsr_jax.answer.choice import (
-    GUESS_NATS,
     NOTHING_OBEYS,
     RIVAL_NATS,
     Choice,
@@ -116,8 +115,9 @@ def choose_for_groups(states: Sequence[SearchState], table: Table) -> Choice:
 
     def length(total: Candidate) -> float:
         is_wild = not is_tame(fits[total][1].node, parts[0].table, neighbours)
-        nats = description_length(total, objective) + sprawl(total.size, table)
-        return nats + WILD_PENALTY * is_wild - GUESS_NATS * states[0].was_guessed(total)
+        described = states[0].as_described(total)
+        nats = description_length(described, objective) + sprawl(described.size, table)
+        return nats + WILD_PENALTY * is_wild
 
     lengths = {total: length(total) for total in fits}
     ranked = iter(sorted(fits, key=lengths.__getitem__))

@@ -11,7 +11,7 @@ from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective, log_error
 from editsr_jax.search.sizes import FIT_BATCH, FULL_FIT, QUICK_FIT
 from editsr_jax.trees.canonical import Signed, canonical
-from editsr_jax.trees.node import Node, pack, prefix_order, unpack
+from editsr_jax.trees.node import Node, num_padded_nodes, pack, unpack
 from editsr_jax.trees.operators import Op, is_simple
 from editsr_jax.trees.padded import MAX_NODES, Tree
 from editsr_jax.trees.size import measure
@@ -91,7 +91,7 @@ def to_candidates(trees: Tree, loss: np.ndarray, signed: Signed) -> list[Candida
         if math.isfinite(value) and (key := (value, op.tobytes())) not in seen:
             seen.add(key)
             node = canonical(unpack(op, params), signed)
-            if node and len(prefix_order(node)) <= MAX_NODES:
+            if node and num_padded_nodes(node) <= MAX_NODES:
                 candidates.append(Candidate(node, value, *measure(node)))
     return candidates
 

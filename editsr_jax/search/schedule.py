@@ -42,7 +42,7 @@ _REWRITES = {
 
 # How much larger than a plain power product a parent may be.
 _SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28, 7)
-_CHAIN_ROOM = 1.0
+_CHAIN_ROOM = 0.6  # Of those allowances. The Rectifier can do little with a long impostor.
 _TASKS_PER_DICTIONARY = 32
 # How much of a full visit each kind of work counts as.
 _CHAIN_EFFORT, _REWRITE_EFFORT = 0.3, 0.3

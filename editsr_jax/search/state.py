@@ -73,6 +73,10 @@ class SearchState:
         )
         return any(not align(guess.node, candidate.node) for guess in alike)
 
+    def as_described(self, candidate: Candidate) -> Candidate:
+        """A shape that the user gave costs nothing to state. Its constants still cost digits."""
+        return candidate._replace(size=0) if self.was_guessed(candidate) else candidate
+
     def _merge(self, candidates: list[Candidate], is_repair: bool = False) -> None:
         # The full comparison is slow, so only those that may win are put to it.
         bar = description_length(self.best, self.objective) - 0.01

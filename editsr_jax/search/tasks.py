@@ -31,8 +31,9 @@ from editsr_jax.trees.padded import MAX_NODES, Tree
 
 _KEPT = 6  # How many of a task's trees go on to the archive.
 _PRESSURE = 0.06  # The fall in log error that makes up for one unit of size.
-_CHAIN_TEMPERATURES = (0.5, 1.1)
+_CHAIN_TEMPERATURES = (0.6, 1.2)
 _DRAFT_TEMPERATURES = (0.6, 1.1)
+# The shares of a chain's edits whose patch may take up any column, and whose exponents are fitted.
 _WIDE, _LOOSE = 0.25, 0.5
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 

@@ -24,8 +24,8 @@ from editsr_jax.trees.node import (
     columns_of,
     leaf,
     mul,
+    num_padded_nodes,
     power,
-    prefix_order,
     variable,
     with_children,
 )
@@ -298,10 +298,10 @@ def _try_sample(rng: random.Random, noise: np.random.Generator, is_clean: bool) 
     scale = float(typical_magnitude(y))
     law = mul(leaf(1 / scale), _move_columns(law, {old: new for new, old in enumerate(order)}))
     tidy, y = canonical(law, signed), y / scale
-    if tidy is None or len(prefix_order(tidy)) > MAX_DRAFT or y.std() < 0.02:
+    if tidy is None or num_padded_nodes(tidy) > MAX_DRAFT or y.std() < 0.02:
         return None
     # Short laws are the grammar's commonest, and the ones that least need a network.
-    if rng.random() > (len(prefix_order(tidy)) / 8) ** 1.3:
+    if rng.random() > (num_padded_nodes(tidy) / 8) ** 1.3:
         return None
     if is_clean:
         return Sample(tidy, X, y, signed, 0.0)

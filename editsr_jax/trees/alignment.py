@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scipy.optimize import linear_sum_assignment
 
 from editsr_jax.trees.edits import MAX_PATCH, Action
-from editsr_jax.trees.node import Node, as_binary, prefix_order, walk, with_children
+from editsr_jax.trees.node import Node, as_binary, num_padded_nodes, walk, with_children
 from editsr_jax.trees.operators import POWERS, Op, is_simple
 
 SELF, LEFT, RIGHT = Node(Op.SELF), Node(Op.LEFT), Node(Op.RIGHT)
@@ -103,7 +103,7 @@ def _shorten(patch: Node, budget: int = MAX_PATCH) -> Node:
     if budget <= len(patch.children):
         return next(node for _, node in walk(patch) if node.op == Op.LEAF)
     first = _shorten(patch.children[0], budget - len(patch.children))
-    rest = [_shorten(child, budget - 1 - len(prefix_order(first))) for child in patch.children[1:]]
+    rest = [_shorten(child, budget - 1 - num_padded_nodes(first)) for child in patch.children[1:]]
     return with_children(patch, [first, *rest])
 
 
