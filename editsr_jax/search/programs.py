@@ -1,6 +1,7 @@
 """The five compiled programs of a search. Their shapes are fixed, so they serve every table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -66,9 +67,8 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
             return networks.tagger.apply({"params": params["tagger"]}, encodings, trees, symptoms)
 
         def edit_fn(*arguments: Any) -> Tree:
-            patch = sample_patches(
-                networks.editor, params["editor"], *arguments, branches.temperature
-            )
+            sample = partial(sample_patches, networks.editor, params["editor"])
+            patch = sample(*arguments, temperature=branches.temperature)
             is_leaf = (patch.op == Op.LEAF)[..., None]
             return Tree(patch.op, patch.params + is_leaf * branches.new_nudge[:, None])
 

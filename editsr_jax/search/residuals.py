@@ -11,7 +11,7 @@ from editsr_jax.trees.node import Node
 _TESTED_ROWS = 512
 _NEIGHBOURS = 3
 _POINTS_BETWEEN = 2048
-_GAUSSIAN_NATS = np.log(2 * np.pi * np.e) / 2
+_GAUSSIAN_NATS = (np.log(2 * np.pi) + 1) / 2
 _STUDENT_NORMALISER = np.log(np.pi * np.sqrt(3) / 2)  # For 3 degrees of freedom.
 
 
