@@ -90,6 +90,13 @@ def test_units_come_from_the_header_or_a_line_below_it(write, header):
     assert [column.unit for column in data.inputs + data.targets] == ["km", None, "N"]
 
 
+def test_a_first_row_of_ones_is_not_taken_for_units(write):
+    data = read_measurements(
+        write("label,side,F\nfirst,1,1\nsecond,2,8\nthird,3,27\n"), Roles(["F"])
+    )
+    assert data.Y[:, 0].tolist() == [1, 8, 27] and data.targets[0].unit is None
+
+
 def test_parquet(tmp_path):
     FRAME.set_index("r").to_parquet(tmp_path / "table")
     assert_reads_as_clean(tmp_path / "table")

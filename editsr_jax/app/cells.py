@@ -66,10 +66,8 @@ def _parquet(path: Path, content: bytes) -> Cells:
 
 def _sheets(path: Path, content: bytes, wanted: str | None) -> Iterator[Cells]:
     try:
-        if (
-            sum(p.file_size for p in zipfile.ZipFile(io.BytesIO(content)).filelist)
-            > _LARGEST_WORKBOOK
-        ):
+        parts = zipfile.ZipFile(io.BytesIO(content)).filelist
+        if sum(part.file_size for part in parts) > _LARGEST_WORKBOOK:
             raise ValueError("it unpacks to over 1 GB")
         book = pd.ExcelFile(io.BytesIO(content), engine="openpyxl")
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
@@ -141,13 +139,10 @@ def _find_header(path: str, text: str) -> _Header:
         unquoted = re.sub(r'"[^"]*"', "", line)
         separator = next((s for s in _SEPARATORS if s in unquoted), " ")
         if header:
-            is_alike = separator == header.separator or (
-                header.separator != " " and header.separator in unquoted
-            )
-            row, width = (
-                _split(line, header.separator) if is_alike else [],
-                len(_filled(header.names)),
-            )
+            has_separator = header.separator != " " and header.separator in unquoted
+            is_alike = has_separator or separator == header.separator
+            row = _split(line, header.separator) if is_alike else []
+            width = len(_filled(header.names))
             if len(row) >= width and any(map(_NUMBER.fullmatch, row)):
                 return header
             if len(row) == len(header.names) and len(_filled(row)) <= width:

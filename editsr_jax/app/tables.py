@@ -55,10 +55,11 @@ def _has_digits(row: pd.Series) -> bool:
 
 def _with_units_row(headers: list[str], body: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
     """A line of text between the header and the numbers gives each column's unit."""
-    if len(body) < 2 or not _has_digits(body.iloc[1]):
+    if len(body) < 2:
         return headers, body
     units = body.iloc[0].dropna().astype(str).str.strip(" []()")
-    if _has_digits(units[units != "1"]) or (units == "1").all():
+    words = units[units != "1"]  # 1 is the unit of a pure number.
+    if _has_digits(words) or not _has_digits(body.iloc[1][words.index]):
         return headers, body
     units = units[~units.str.fullmatch(r"[-=:\s]*")]
     return [f"{h} [{units[j]}]" if h and j in units else h for j, h in enumerate(headers)], body[1:]
@@ -86,7 +87,9 @@ def _tidied(cells: Cells, path: Path) -> Table:
     named = pd.Index([column.header for column in columns if column.header])
     for name in named[named.duplicated()]:
         raise TableError(f"{path} has two columns named {name!r}: rename one")
-    return Table(body, columns, decimal_mark(body), notes)
+    if (mark := decimal_mark(body)) == ",":
+        notes.append("Read commas as decimal marks, and any points as thousands marks.")
+    return Table(body, columns, mark, notes)
 
 
 def read_table(path: Path, needed: Sequence[str], sheet: str | None = None) -> Table:

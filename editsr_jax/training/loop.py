@@ -85,10 +85,8 @@ def run_stage(run: Run, stage: Stage, params: Params, monitor: Monitor) -> tuple
             progress = schedule.progress(at.step + 0.5, at.seconds)
             rate = schedule.learning_rate * rate_factor(progress)
             state, metrics = take_step(state, next(batches), rate, clock)
-            at, is_late = (
-                Position(at.step + 1, metrics.pop("seconds")),
-                metrics.pop("lateness") > 0,
-            )
+            at = Position(at.step + 1, metrics.pop("seconds"))
+            is_late = metrics.pop("lateness") > 0
             if not math.isfinite(sum(metrics.values())):
                 raise FloatingPointError(
                     f"{stage.name}: the loss or its gradient is not finite at step {at.step}."
@@ -125,6 +123,7 @@ def _first_params(config: TrainConfig) -> Params:
 
 def _stage(run: Run, name: str, params: Params) -> Stage:
     networks = build(run.config.network)
+    metrics_fn: MetricsFn
     if name == "first_layer":
         metrics_fn = partial(first_layer_metrics, networks)
         return Stage(name, ("encoder", "decoder"), draft_batches, metrics_fn, "decoder")
@@ -132,9 +131,8 @@ def _stage(run: Run, name: str, params: Params) -> Stage:
     weights = str(run.export(params, f"before_{name}.msgpack"))
     source = corruption_batches if name == "rectifier" else mistake_batches
     batches_fn = partial(source, weights, run.config.max_corruptions)
-    return Stage(
-        name, ("tagger", "editor"), batches_fn, partial(rectifier_metrics, networks), "chain"
-    )
+    metrics_fn = partial(rectifier_metrics, networks)
+    return Stage(name, ("tagger", "editor"), batches_fn, metrics_fn, "chain")
 
 
 def train(
