@@ -18,10 +18,8 @@ def _support(value: float, share: float) -> tuple[float, float] | None:
     """The log odds for the plainest number near a constant with this relative error; and it."""
     if not share or not (tidy := plainest_near(value, _MOST_DEVIATIONS * share)):
         return None
-    precision, deviations = (
-        math.log(_COARSEST / (share * tidy.cost**1.5)),
-        (value / float(tidy) - 1) / share,
-    )
+    precision = math.log(_COARSEST / (share * tidy.cost**1.5))
+    deviations = (value / float(tidy) - 1) / share
     odds = min(precision, precision + 2 - deviations**2 / 2)
     return (odds, float(tidy)) if odds > 0 else None
 

@@ -124,10 +124,8 @@ def read_measurements(path: Path, roles: Roles, sheet: str | None = None) -> Mea
     targets, errors, groups, ignored = (
         [find_column(table.columns, name, str(path)) for name in names if name] for names in given
     )
-    Y, weights = (
-        np.column_stack([table.numbers(c) for c in targets]),
-        _weights(table, roles, errors),
-    )
+    Y = np.column_stack([table.numbers(column) for column in targets])
+    weights = _weights(table, roles, errors)
     inputs, notes = {}, table.notes.copy()
     for column in (c for c in table.columns if c not in targets + errors + groups + ignored):
         if not column.header:

@@ -1,7 +1,6 @@
 """The five compiled programs of a search. Their shapes are fixed, so they serve every table."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -66,9 +65,9 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
             symptoms = diagnose(trees, rows)
             return networks.tagger.apply({"params": params["tagger"]}, encodings, trees, symptoms)
 
-        def edit_fn(*arguments: Any) -> Tree:
-            sample = partial(sample_patches, networks.editor, params["editor"])
-            patch = sample(*arguments, temperature=branches.temperature)
+        def edit_fn(key: Any, tags: Any, site: Any, action: Any, mask_fn: Callable) -> Tree:
+            edit = key, tags, site, action, mask_fn, branches.temperature
+            patch = sample_patches(networks.editor, params["editor"], *edit)
             is_leaf = (patch.op == Op.LEAF)[..., None]
             return Tree(patch.op, patch.params + is_leaf * branches.new_nudge[:, None])
 
