@@ -149,8 +149,9 @@ def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
         bar = min(description_length(fit, objective) for fit in fits) + RIVAL_NATS
         close = [f for f in fits if description_length(f, objective) < bar or state.was_guessed(f)]
         objective = make_objective(table, MAX_ROWS, objective.is_relative)
-        fits = state.refit(objective, [fit.node for fit in pareto_front(fits) + close])
-    return list(filter(state.obeys, fits)), objective
+        refits = state.refit(objective, [fit.node for fit in pareto_front(fits) + close])
+        fits = list(filter(state.obeys, refits))
+    return fits, objective
 
 
 def _runners_up(

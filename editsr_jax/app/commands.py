@@ -40,7 +40,7 @@ def fit(options: Namespace) -> None:
 
     from rich.console import Console
 
-    from editsr_jax.app.discovery import discover
+    from editsr_jax.app.discovery import discover, without_weightless_rows
     from editsr_jax.app.display import print_summary
     from editsr_jax.app.hints import Hints
     from editsr_jax.app.model import save_model
@@ -67,7 +67,7 @@ def fit(options: Namespace) -> None:
     if options.report:
         from editsr_jax.app.report import write_report
 
-        data = data if data.weights is None else data.rows(data.weights.all(axis=1))
+        data = without_weightless_rows(data)
         positions = [column.position for column in data.inputs]
         X = data.X[:, [positions.index(column.position) for column in model.inputs]]
         write_report(model, X, data.Y, data.groups, options.report)

@@ -17,7 +17,7 @@ from editsr_jax.search.table import MAX_GROUPS, MIN_ROWS, check_size
 from editsr_jax.trees.operators import MAX_VARIABLES
 
 
-def _without_weightless_rows(data: Measurements) -> Measurements:
+def without_weightless_rows(data: Measurements) -> Measurements:
     if data.weights is None:
         return data
     if not np.all((data.weights >= 0) & np.isfinite(data.weights)):
@@ -71,7 +71,7 @@ def _knowledge(hints: Hints, data: Measurements, target: int, **more: Any) -> Kn
 
 def discover(data: Measurements, hints: Hints, settings: Settings, shows_progress: bool) -> Model:
     """Each target gets the whole budget. After Ctrl-C, those that remain get their first drafts."""
-    data = _without_weightless_rows(data)
+    data = without_weightless_rows(data)
     check_size(data.X)
     known = _knowledge(hints, data, 0)
     named = [data.inputs[j] for j in (*known.named_columns, *known.limits.monotonic)]

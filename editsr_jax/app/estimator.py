@@ -125,9 +125,7 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         settings, hints = self._settings(), Hints(*(getattr(self, name) for name in Hints._fields))
         values, columns, text, labels, group_column = read_inputs(X, self.group_by, MIN_ROWS)
         validate_data(self, X, y, skip_check_array=True)
-        Y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-        check_consistent_length(values, Y)
-        Y = Y.reshape(len(Y), -1)
+        Y = _read_targets(y, values)
         columns = _with_units(columns, X_units, "X_units")
         headers = headers_of(y, Y.shape[1], "y")
         # A Series that was computed from one column inherits its name.
@@ -233,9 +231,7 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         from editsr_jax.app.report import write_report
 
         values, labels = self._inputs(X)
-        Y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-        check_consistent_length(values, Y)
-        write_report(self.model_, values, Y.reshape(len(Y), -1), labels, Path(path))
+        write_report(self.model_, values, _read_targets(y, values), labels, Path(path))
 
     def save(self, path: str | PathLike) -> None:
         """Write the formulas and their appraisal as JSON, without the rows or the settings."""
@@ -285,6 +281,13 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return {"text/plain": repr(self), "text/latex": latex}
 
     _repr_html_ = None  # Notebooks would prefer scikit-learn's diagram to the formula.
+
+
+def _read_targets(y: Any, inputs: np.ndarray) -> np.ndarray:
+    """[rows, targets]"""
+    Y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+    check_consistent_length(inputs, Y)
+    return Y.reshape(len(Y), -1)
 
 
 def _with_units(columns: list[Column], units: Any, name: str) -> list[Column]:

@@ -9,7 +9,7 @@ from editsr_jax.answer.records import Answer, Equation
 from editsr_jax.app.measurements import Column
 from editsr_jax.files import write_atomically
 from editsr_jax.trees.formula import Formula
-from editsr_jax.trees.node import columns_of, numbers_of
+from editsr_jax.trees.node import numbers_of
 
 FORMAT_VERSION = 1
 
@@ -44,7 +44,7 @@ class Model(msgspec.Struct, frozen=True):
 
     def used_inputs(self, index: int | None = None) -> list[int]:
         formulas = [law.equation(index).formula for law in self.laws]
-        return sorted({f.columns[j] for f in formulas for j in columns_of(f.node)})
+        return sorted({j for formula in formulas for j in formula.used_columns})
 
     def group_number(self, label: object) -> int:
         if label is not None and not self.groups:

@@ -17,7 +17,6 @@ from editsr_jax.app.model import Law, Model
 from editsr_jax.app.notation import as_latex, expression
 from editsr_jax.app.summary import summarize, tables_of
 from editsr_jax.files import write_atomically
-from editsr_jax.trees.node import columns_of
 
 _PLOTTED_ROWS = 1000
 _NAMED_GROUPS = 10
@@ -69,7 +68,7 @@ def _plots(model: Model, law: Law, X: np.ndarray, y: np.ndarray, group: np.ndarr
     predicted = np.zeros(len(y))
     for k, formula in enumerate(formulas):
         predicted[group == k] = formula.predict(X[group == k])
-    used = [formulas[0].columns[j] for j in columns_of(formulas[0].node)]
+    used = formulas[0].used_columns
     is_curve = len(used) == 1
     x, x_name = (
         (X[:, used[0]], model.inputs[used[0]].header) if is_curve else (predicted, "formula")

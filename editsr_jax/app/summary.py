@@ -115,7 +115,7 @@ def describe_steps(model: Model, law: Law) -> list[Record]:
 def summarize(model: Model, law: Law) -> Record:
     """The object that `editsr fit --json` prints."""
     front, formula = describe_front(model, law), law.equation().formula
-    chosen, used = front[law.answer.chosen], {formula.columns[j] for j in columns_of(formula.node)}
+    chosen, used = front[law.answer.chosen], formula.used_columns
     summary = {"formula": chosen["equation"], "target": law.target.name, "rows": model.rows}
     return summary | {
         **{key: chosen[key] for key in ("complexity", "loss", "rmse", "r2")},

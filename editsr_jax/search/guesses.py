@@ -2,7 +2,6 @@
 
 import math
 import random
-from typing import NamedTuple
 
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.knowledge import Guess
@@ -27,11 +26,6 @@ from editsr_jax.trees.parsing import NODES, parse
 _READINGS = 12
 _RESTARTS = 8
 _KEPT = 6
-
-
-class FittedGuess(NamedTuple):
-    as_given: Candidate  # Each hole is a constant.
-    filled: list[Candidate]
 
 
 def _filling(table: Table, rng: random.Random) -> Node:
@@ -77,7 +71,8 @@ def _starts(guess: Guess, table: Table, rng: random.Random, fills_holes: bool) -
 
 def fit_guess(
     guess: Guess, engine: Engine, table: Table, objective: Objective, rng: random.Random
-) -> FittedGuess:
+) -> list[Candidate]:
+    """First the guess as given, with a constant in each hole; then other fits and fillings."""
     starts = _starts(guess, table, rng, fills_holes=False)
     if starts and min(map(num_padded_nodes, starts)) > MAX_NODES:
         raise ValueError(f"the guess {guess.as_typed!r} has over {MAX_NODES} nodes: shorten it")
@@ -91,4 +86,4 @@ def fit_guess(
             f"the guess {guess.as_typed!r} is undefined on some rows, whatever its constants:"
             " check its roots, logarithms and divisions"
         )
-    return FittedGuess(found[0], found)
+    return found

@@ -11,9 +11,7 @@ class Limits(NamedTuple):
     operators: frozenset[str] | None = None  # By PySR's names. None allows all.
     max_size: float = math.inf
     required: tuple[int, ...] = ()
-    monotonic: Mapping[
-        int, int
-    ] = {}  # 1 where the target rises with the column, -1 where it falls.
+    monotonic: Mapping[int, int] = {}  # By column: 1 for increasing, -1 for decreasing.
 
 
 class Guess(NamedTuple):

@@ -44,9 +44,9 @@ class SearchState:
         self._next_review = 16
         objective = make_objective(table, SCREENED_ROWS, is_relative=True)
         fitted = [fit_guess(g, engine, table, objective, random.Random(0)) for g in guesses]
-        self.guesses = [guess.as_given for guess in fitted]
+        self.guesses = [fits[0] for fits in fitted]
         drafts = settle(engine, objective, table.signed, pack([*first_drafts(table), *starts]))
-        self._restart(objective, drafts, [found for guess in fitted for found in guess.filled])
+        self._restart(objective, drafts, [found for fits in fitted for found in fits])
 
     def _restart(
         self, objective: Objective, found: list[Candidate], repairs: list[Candidate]

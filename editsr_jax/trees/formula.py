@@ -13,7 +13,7 @@ from sympy import Expr
 
 from editsr_jax.trees.canonical import Signed
 from editsr_jax.trees.interpret import evaluate, interpret
-from editsr_jax.trees.node import Node, numbers_of, walk, with_numbers
+from editsr_jax.trees.node import Node, columns_of, numbers_of, walk, with_numbers
 from editsr_jax.trees.numbers import is_tidy, recognize
 from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, Op
 
@@ -62,6 +62,11 @@ class Formula(NamedTuple):
     columns: tuple[int, ...]
     origins: tuple[float, ...]
     signed: Signed
+
+    @property
+    def used_columns(self) -> list[int]:
+        """The table's columns that occur in the formula."""
+        return [self.columns[j] for j in columns_of(self.node)]
 
     def is_sound(self, num_inputs: int) -> bool:
         """For one that was read from a file."""
