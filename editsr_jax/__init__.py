@@ -1,17 +1,20 @@
 """EditSR: from a table of measurements to the formula behind them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from editsr_jax.app.causal_discovery import CausalDiscovery
     from editsr_jax.app.estimator import EditSRRegressor
+    from editsr_jax.app.rule_classifier import RuleClassifier
 
-__all__ = ["EditSRRegressor"]
+__all__ = ["CausalDiscovery", "EditSRRegressor", "RuleClassifier"]
+
+_MODULES = dict(zip(__all__, ("causal_discovery", "estimator", "rule_classifier"), strict=True))
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command line never waits for scikit-learn.
-    if name == "EditSRRegressor":
-        from editsr_jax.app.estimator import EditSRRegressor
-
-        return EditSRRegressor
+    if name in _MODULES:
+        return getattr(import_module(f"editsr_jax.app.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,39 +2,18 @@
 
 import argparse
 import gc
+import pkgutil
 import sys
 from pathlib import Path
 
+from editsr_jax.app import causes_options, rules_options
 from editsr_jax.app.formats import FORMATS
-from editsr_jax.search.settings import DEFAULT_SECONDS, METHODS, Settings
-
-
-def add_search_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the search").add_argument
-    add(
-        "--max-time",
-        type=float,
-        help=f"seconds (default: {DEFAULT_SECONDS:g}, without --max-evals)",
-    )
-    add("--max-evals", type=int, help="formulas to try; the same seed then gives the same answer")
-    add("--n-jobs", type=int, default=Settings.n_jobs, help="threads (default: %(default)s)")
-    add("--method", choices=METHODS, default=Settings.method, help="default: %(default)s")
-    add("--weights", metavar="FILE", help="from train.py; default: the shipped ones")
-
-
-def search_settings(options: argparse.Namespace, seed: int) -> Settings:
-    given = options.max_time, options.n_jobs, options.method, seed, options.weights
-    return Settings(*given, options.max_evals)
-
-
-def _add_table(parser: argparse.ArgumentParser) -> None:
-    kinds = "CSV, TSV, xlsx or Parquet, with column names; - for standard input"
-    parser.add_argument("file", type=Path, help=kinds)
-    parser.add_argument("--sheet", help="of a workbook; default: the first that has the columns")
+from editsr_jax.app.options import add_search_options, add_table
+from editsr_jax.search.settings import Settings
 
 
 def _add_fit(fit: argparse.ArgumentParser) -> None:
-    _add_table(fit)
+    add_table(fit)
     column: dict = {"metavar": "COLUMN", "action": "append"}
     add = fit.add_argument
     add("--target", required=True, **column, help="the column to explain; repeat it for several")
@@ -72,18 +51,20 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--index", type=int, help="a row of the front, from 0; default: the chosen"
         )
-    _add_table(predict)
+    add_table(predict)
     export.add_argument("--to", required=True, choices=FORMATS)
     export.add_argument("--group", metavar="LABEL", help="whose constants to use, after --group-by")
+    causes_options.add_to(commands.add_parser("causes", help="find which column drives which"))
+    rules_options.add_to(commands.add_parser("rules", help="classify texts by trainable rules"))
+    for name in ("fit", "predict", "export"):
+        commands.choices[name].set_defaults(run=f"editsr_jax.app.commands:{name}")
     return parser
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        from editsr_jax.app import commands
-
-        getattr(commands, options.command)(options)
+        pkgutil.resolve_name(options.run)(options)
     except (ValueError, IndexError, OSError) as error:
         print(f"editsr: {error}", file=sys.stderr)
         return 1

@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from editsr_jax.app.cli import search_settings
 from editsr_jax.app.measurements import find_column
 from editsr_jax.app.tables import Roles, as_labels, read_measurements, read_table
 

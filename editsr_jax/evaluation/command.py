@@ -9,8 +9,8 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from editsr_jax.app.cli import add_search_options, search_settings
-from editsr_jax.evaluation import ablation
+from editsr_jax.app.options import add_search_options, search_settings
+from editsr_jax.evaluation import ablation, causes, texts
 from editsr_jax.evaluation.generated import generated_suite
 from editsr_jax.evaluation.problems import SUITES, Problem, pose, read_suite
 from editsr_jax.evaluation.scoring import length
@@ -94,7 +94,7 @@ def _run_ablation(options: argparse.Namespace, console: Console) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description="Score EditSR on a suite of known laws.")
-    add = parser.add_mutually_exclusive_group(required=True).add_argument
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--suite", help=f"{', '.join(SUITES)}, generated, or a .jsonl file")
     add("--ablation", type=Path, metavar="PLOT", help="compare the methods; draw a .png or .svg")
     add_search_options(parser)
@@ -110,12 +110,17 @@ def _parser() -> argparse.ArgumentParser:
     add("--first", type=int, default=0, metavar="K", help="start at this problem, counting from 0")
     add("--processes", type=int, default=1, help="run this many problems at once")
     add("--out", type=Path, help="JSON lines; trials that the file already holds are not run again")
+    others = parser.add_subparsers(title="other benchmarks")
+    causes.add_to(others.add_parser("causes", help="causal graphs"))
+    texts.add_to(others.add_parser("rules", help="text classification by rules"))
     return parser
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser, console = _parser(), Console(markup=False, highlight=False)
     options = parser.parse_args(arguments)
+    if not (options.suite or options.ablation or "run" in options):
+        parser.error("give --suite, --ablation or the name of another benchmark")
     for name, least in {
         "noise": 0,
         "distractors": 0,
@@ -130,7 +135,10 @@ def main(arguments: list[str] | None = None) -> None:
         if getattr(options, name) != parser.get_default(name):
             parser.error(f"--ablation chooses its own trials: leave out --{name}")
     try:
-        load_engine(options.weights, lambda: console.print("Compiling."))
-        (_run_ablation if options.ablation else _run_suite)(options, console)
+        if "run" in options:
+            options.run(options, console)
+        else:
+            load_engine(options.weights, lambda: console.print("Compiling."))
+            (_run_ablation if options.ablation else _run_suite)(options, console)
     except (ValueError, OSError) as error:
         parser.exit(1, f"error: {error}\n")

@@ -1,0 +1,7 @@
+"""The options of `editsr causes`."""
+
+import argparse
+
+
+def add_to(parser: argparse.ArgumentParser) -> None:
+    parser.description = __doc__

@@ -1,0 +1,1 @@
+"""Causes: which column drives which (CORL)."""

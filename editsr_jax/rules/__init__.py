@@ -1,0 +1,1 @@
+"""Rules: regular expressions as automata, and as trainable networks (FA-RNN)."""
