@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from editsr_jax.app.measurements import find_column
+from editsr_jax.app.options import search_settings
 from editsr_jax.app.tables import Roles, as_labels, read_measurements, read_table
 
 
