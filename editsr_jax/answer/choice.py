@@ -134,11 +134,11 @@ def with_required_columns(state: SearchState) -> list[Node]:
 def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
     """The finalists on more rows than the search used."""
     table = state.table
-    if state.is_exact:
+    if state.is_exact and state.objective.weight.all():
         objective = make_objective(table, _REVIEWED_ROWS, is_relative=True)
         fits = state.refit(objective, state.finalists(0))
     else:
-        objective, _ = state.likelier_objective(_REVIEWED_ROWS)
+        objective, _ = state.likeliest_objective(_REVIEWED_ROWS)
         alike = [c.node for c in state.archive.best(10, state.best.size + 3)]
         trees = pack(list(dict.fromkeys(state.finalists(8) + alike)))
         fits = settle(state.engine, objective, table.signed, trees)
@@ -148,7 +148,10 @@ def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
     if fits and len(table.y) > _REVIEWED_ROWS:
         bar = min(description_length(fit, objective) for fit in fits) + RIVAL_NATS
         close = [f for f in fits if description_length(f, objective) < bar or state.was_guessed(f)]
-        objective = make_objective(table, MAX_ROWS, objective.is_relative)
+        if objective.is_relative and state.is_exact:
+            objective = make_objective(table, MAX_ROWS, is_relative=True)
+        else:
+            objective, _ = state.likeliest_objective(MAX_ROWS)
         refits = state.refit(objective, [fit.node for fit in pareto_front(fits) + close])
         fits = list(filter(state.obeys, refits))
     return fits, objective

@@ -82,7 +82,7 @@ def _fit_group(
 
 def choose_for_groups(states: Sequence[SearchState], table: Table) -> Choice:
     engine, limits, rng = states[0].engine, states[0].limits, random.Random(0)
-    is_relative = states[0].is_exact or states[0].likelier_objective(MAX_ROWS)[0].is_relative
+    is_relative = states[0].is_exact or states[0].likeliest_objective(MAX_ROWS)[0].is_relative
     objective, parts = make_objective(table, MAX_ROWS, is_relative), []
     for group in range(table.group.max() + 1):
         rows, weight = group_table(table, group), objective.weight[table.group == group]

@@ -78,8 +78,7 @@ def _with_allowed_waves(node: Node, limits: Limits) -> Node:
 def _with_units(node: Node, table: Table) -> Node:
     if node.children:
         return with_children(node, [_with_units(child, table) for child in node.children])
-    factor = np.exp(-np.dot(node.powers[: len(table.x_scale)], np.log(table.x_scale)))
-    return leaf(node.value * float(factor), node.powers)
+    return scaled(node, table.unit_of([-power for power in node.powers]))
 
 
 def _digits(value: float, most: int = 15) -> float:

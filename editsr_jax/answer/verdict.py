@@ -27,7 +27,7 @@ def appraise(
     for group, (node, part) in enumerate(zip(nodes, parts, strict=True)):
         data = in_user_units(*part)
         spread, residual = uncertainty(node, data), data.residual(node)
-        errors.append(residual / part.objective.weight)
+        errors.append(np.nan_to_num(residual / part.objective.weight))
         leverages.append(spread.leverage)
         scores.append(structure_score(residual, find_neighbours(part.table)))
         share_at = dict(zip(spread.places, spread.relative_errors.tolist(), strict=True))

@@ -16,7 +16,8 @@ _FATIGUE = 1.5  # How fast a candidate's claim fades with its visits.
 class Archive:
     """Keeps the best fit of each shape, and the smallest spelling of each function."""
 
-    def __init__(self) -> None:
+    def __init__(self, sharpness: float = 1.0) -> None:
+        self._sharpness = sharpness
         self.candidates: list[Candidate] = []
         self._slot_of: dict[object, int] = {}
         self._log_error, self._size, self._visits = np.zeros((3, _CAPACITY))
@@ -28,7 +29,7 @@ class Archive:
         if is_admissible and (rival is None or candidate.loss < rival.loss):
             self._best_of_size[candidate.size] = candidate
 
-        error = float(log_error(candidate.loss))
+        error = self._sharpness * float(log_error(candidate.loss))
         # Formulas whose errors agree to many digits are one function, spelt in two ways.
         keys = (shape(candidate.node), round(error, 5))
         slot = self._slot_of.get(keys[0], self._slot_of.get(keys[1]))

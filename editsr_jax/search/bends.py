@@ -23,8 +23,8 @@ from editsr_jax.trees.node import (
     mul,
     power,
     scaled,
+    substituted,
     walk,
-    with_children,
 )
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
@@ -80,12 +80,6 @@ def _groups(parent: Node, num_columns: int, rng: random.Random) -> list[Node]:
     return list({shape(group): group for group in groups}.values())[:_NUM_GROUPS]
 
 
-def _applied(bend: Node, argument: Node) -> Node:
-    if bend.children:
-        return with_children(bend, [_applied(child, argument) for child in bend.children])
-    return scaled(argument, bend.value) if bend.powers[0] else bend
-
-
 def bent_drafts(
     parent: Node, table: Table, wanted: np.ndarray, count: int, rng: random.Random
 ) -> list[Node]:
@@ -103,7 +97,7 @@ def bent_drafts(
     grid = 2 ** (0.8 * (np.arange(_NUM_SCALES) + rng.random()) - 1.6)
     scales = grid / np.abs(values).max(axis=1, keepdims=True)
     # An angle or a difference is often exact in the table's own units.
-    units = [np.prod(table.x_scale ** group.powers[: X.shape[1]]) for group in groups]
+    units = [table.unit_of(group.powers) for group in groups]
     scales = np.hstack([scales, np.outer(units, (0.5, 1.0))])
     arguments = (scales[..., None] * values[:, None]).reshape(-1, 1)
     factors = np.array([evaluate(bend, sign * arguments) for bend, sign in _BENDS])
@@ -131,7 +125,7 @@ def bent_drafts(
             ]
             if np.all(factors[b, g, s] > 0) and bend.op == Op.ADD and rng.random() < 0.25:
                 exponent += NUDGE
-            factor = power(_applied(bend, scaled(groups[g], sign * scales[g, s])), exponent)
+            factor = power(substituted(bend, [scaled(groups[g], sign * scales[g, s])]), exponent)
             front = leaf(float(np.exp(intercept)), powers)
             signs = np.sign(evaluate(front, X, table.signed) * factors[b, g, s] ** exponent)
             drafts.append(mul(scaled(front, 1.0 if signs @ np.sign(wanted) >= 0 else -1.0), factor))

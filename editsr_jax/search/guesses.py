@@ -6,7 +6,7 @@ import random
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.knowledge import Guess
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.refinement import NUDGE, fit, refine, take, to_candidates
+from editsr_jax.search.refinement import NUDGE, fit, promising, settle, take, to_candidates
 from editsr_jax.search.sizes import FULL_FIT, QUICK_FIT
 from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import canonical
@@ -80,7 +80,8 @@ def fit_guess(
     best = fit(engine, objective, take(trees, loss.argsort()[:_KEPT]), FULL_FIT)
     as_given = sorted(to_candidates(*best, table.signed), key=lambda candidate: candidate.loss)
     filled = pack(_starts(guess, table, rng, fills_holes=True) if guess.num_holes else [])
-    found = as_given + refine(engine, objective, table.signed, filled, _KEPT, pressure=0.05)
+    filled = promising(engine, objective, filled, _KEPT, pressure=0.05)
+    found = as_given + settle(engine, objective, table.signed, filled)
     if not found:
         raise ValueError(
             f"the guess {guess.as_typed!r} is undefined on some rows, whatever its constants:"

@@ -40,23 +40,34 @@ class Objective(NamedTuple):
     rows: Rows
     weight: np.ndarray  # For each row in use: the first ones of the table.
     is_relative: bool
-    log_weight: float  # The sum of their logarithms.
+    nats: float  # What the weights add to a description.
+    sharpness: float = 1.0  # Where most of a loss is noise, a small fall in it means much.
+
+    @property
+    def num_rows(self) -> int:
+        """Outliers have no weight, and do not count."""
+        return int(np.count_nonzero(self.weight))
 
 
-def make_objective(table: Table, num_rows: int, is_relative: bool) -> Objective:
+def make_objective(
+    table: Table, num_rows: int, is_relative: bool, is_sound: np.ndarray | None = None
+) -> Objective:
     """A relative objective expects errors in proportion to the target, except near zero."""
     y, is_relative = table.y[:num_rows], is_relative and not table.is_weighted
     # Where the target changes sign, small values come from large terms that cancel.
     floor = (np.median(np.abs(y)) or 1) * (0.5 if y.min() * y.max() > 0 else 3)
     weight = 1 / (np.abs(y) + floor) if is_relative else np.ones(len(y))
     weight *= np.sqrt(table.weight[:num_rows] / table.weight.max())
+    weight *= 1 if is_sound is None else is_sound[:num_rows]
     weight /= np.linalg.norm(weight * y) or 1
     return weighted_objective(table, weight, is_relative)
 
 
-def weighted_objective(table: Table, weight: np.ndarray, is_relative: bool) -> Objective:
+def weighted_objective(
+    table: Table, weight: np.ndarray, is_relative: bool, nats: float = 0.0
+) -> Objective:
     rows = jax.device_put(to_rows(table.X[: len(weight)], table.y[: len(weight)], weight))
-    return Objective(rows, weight, is_relative, float(np.log(weight).sum()))
+    return Objective(rows, weight, is_relative, nats - float(np.log(weight[weight > 0]).sum()))
 
 
 def description_length(candidate: Candidate, objective: Objective) -> float:
@@ -65,10 +76,10 @@ def description_length(candidate: Candidate, objective: Objective) -> float:
     A constant costs as many digits as the fit is precise, so one that only absorbs a row gains
     nothing. Lengths under different weights are comparable.
     """
-    num_rows = len(objective.weight)
+    num_rows = objective.num_rows
     spare_rows = num_rows - candidate.num_constants
     if spare_rows < min(2, num_rows - 1):
         return math.inf
     variance = max(candidate.loss, EXACT_LOSS) * num_rows / max(spare_rows, 1)
-    residuals = spare_rows / 2 * math.log(variance) - objective.log_weight
+    residuals = spare_rows / 2 * math.log(variance) + objective.nats
     return residuals + _NATS_PER_SIZE * candidate.size

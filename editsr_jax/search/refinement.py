@@ -60,14 +60,16 @@ def fit(
     return Tree(trees.op, params[:count]), loss[:count]
 
 
-def shortlist(trees: Tree, loss: np.ndarray, count: int, pressure: float) -> list[int]:
+def shortlist(
+    trees: Tree, loss: np.ndarray, count: int, pressure: float, sharpness: float
+) -> list[int]:
     """The `count` most promising trees. Those of equal loss are one function, and count once."""
     exponents = trees.params[..., 1:]
     rough_size = 1.5 * np.count_nonzero(trees.op, axis=1) + np.sum(
         2.0 * (np.abs(exponents) > 0.1) + 1.0 * (np.abs(exponents - np.rint(exponents)) > 0.02),
         (1, 2),
     )
-    error = log_error(loss)
+    error = sharpness * log_error(loss)
     order = np.argsort(error + pressure * rough_size, kind="stable")
     order = order[np.isfinite(loss[order])]
     _, first = np.unique(np.round(error[order], 3), return_index=True)
@@ -96,11 +98,11 @@ def to_candidates(trees: Tree, loss: np.ndarray, signed: Signed) -> list[Candida
     return candidates
 
 
-def refine(
-    engine: Engine, objective: Objective, signed: Signed, trees: Tree, count: int, pressure: float
-) -> list[Candidate]:
+def promising(
+    engine: Engine, objective: Objective, trees: Tree, count: int, pressure: float
+) -> Tree:
     trees, loss = fit(engine, objective, trees, QUICK_FIT)
-    return settle(engine, objective, signed, take(trees, shortlist(trees, loss, count, pressure)))
+    return take(trees, shortlist(trees, loss, count, pressure, objective.sharpness))
 
 
 def refit(

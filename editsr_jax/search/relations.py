@@ -66,7 +66,7 @@ def _with_tidy_frequencies(function: Node, table: Table) -> Node:
     tidied = []
     for term in terms:
         powers = [float(round(p)) for p in term.powers]
-        unit = math.prod((table.x_scale ** powers[: len(table.x_scale)]).tolist())
+        unit = table.unit_of(powers)
         nearest = np.rint(2 * term.value / unit) / 2 * unit
         is_near = abs(nearest - term.value) < 0.15 * max(abs(term.value), not any(powers))
         tidied.append(leaf(float(nearest), powers) if is_near else term)
@@ -163,7 +163,7 @@ def _stand_in(table: Table, rng: random.Random) -> Node:
     if choice < 0.7:
         return leaf(1.0)
     column = leaf(1.0, rng.choice(np.eye(table.X.shape[1]).tolist()))
-    in_units = scaled(column, float(table.x_scale @ column.powers[: len(table.x_scale)]))
+    in_units = scaled(column, table.unit_of(column.powers))
     return add(leaf(1.0), call(rng.choice((Op.COS, Op.COS, Op.SIN, Op.LOG)), in_units))
 
 

@@ -10,6 +10,7 @@ from editsr_jax.trees.node import Node
 
 _TESTED_ROWS = 512
 _NEIGHBOURS = 3
+_NOISY_CORRELATION = 0.25
 _POINTS_BETWEEN = 2048
 _GAUSSIAN_NATS = (np.log(2 * np.pi) + 1) / 2
 _STUDENT_NORMALISER = np.log(np.pi * np.sqrt(3) / 2)  # For 3 degrees of freedom.
@@ -34,23 +35,33 @@ def find_neighbours(table: Table) -> Neighbours:
     return Neighbours(nearest, between.reshape(-1, X.shape[1]))
 
 
-def structure_score(residual: np.ndarray, neighbours: Neighbours) -> float:
-    """How alike neighbouring rows' residuals are, in standard deviations of chance."""
+def _correlation(residual: np.ndarray, neighbours: Neighbours) -> float:
     ranks = np.argsort(np.argsort(residual[:_TESTED_ROWS]))
     ranks = ranks - ranks.mean()
     if not neighbours.nearest.size:
         return 0.0
-    correlation = np.mean(ranks[:, None] * ranks[neighbours.nearest]) / np.var(ranks)
+    return float(np.mean(ranks[:, None] * ranks[neighbours.nearest]) / np.var(ranks))
+
+
+def structure_score(residual: np.ndarray, neighbours: Neighbours) -> float:
+    """How alike neighbouring rows' residuals are, in standard deviations of chance."""
     # Most pairs of neighbours are listed twice, once from each end.
-    return float(correlation * np.sqrt(neighbours.nearest.size / 2))
+    return _correlation(residual, neighbours) * (neighbours.nearest.size / 2) ** 0.5
 
 
-def looks_like_noise(node: Node, table: Table, neighbours: Neighbours) -> bool:
+def is_mostly_noise(node: Node, table: Table, neighbours: Neighbours) -> bool:
+    table = table.rows(slice(_TESTED_ROWS))
+    residual = table.y - evaluate(node, table.X, table.signed)
+    return _correlation(residual, neighbours) < _NOISY_CORRELATION
+
+
+def looks_like_noise(node: Node, table: Table, weight: np.ndarray, neighbours: Neighbours) -> bool:
     """Do neighbouring rows have unrelated residuals, and is most of the target explained?"""
     table = table.rows(slice(_TESTED_ROWS))
     residual = table.y - evaluate(node, table.X, table.signed)
-    is_explained = table.variance(residual) <= 0.5 * table.variance(table.y)
-    return is_explained and structure_score(residual, neighbours) < 2.5
+    sound = np.flatnonzero(weight[:_TESTED_ROWS])
+    is_explained = np.var(residual[sound]) <= 0.5 * np.var(table.y[sound])
+    return bool(is_explained and structure_score(residual, neighbours) < 2.5)
 
 
 def outlier_discount(node: Node, table: Table, weight: np.ndarray) -> float:
@@ -59,7 +70,7 @@ def outlier_discount(node: Node, table: Table, weight: np.ndarray) -> float:
     A formula then gains little from terms that chase a few stray rows.
     """
     X, y = table.X[: len(weight)], table.y[: len(weight)]
-    squares = (weight * (y - evaluate(node, X, table.signed))) ** 2
+    squares = (weight * (y - evaluate(node, X, table.signed)))[weight > 0] ** 2
     mean = squares.mean()
     if not 0 < mean < np.inf:
         return 0.0
@@ -68,7 +79,7 @@ def outlier_discount(node: Node, table: Table, weight: np.ndarray) -> float:
     student = np.log(scales[:, 0]) / 2 + 2 * np.mean(
         np.log1p(squares / (3 * mean * scales)), axis=1
     )
-    return len(y) * max(_GAUSSIAN_NATS - _STUDENT_NORMALISER - student.min(), 0.0)
+    return len(squares) * max(_GAUSSIAN_NATS - _STUDENT_NORMALISER - student.min(), 0.0)
 
 
 def is_tame(node: Node, table: Table, neighbours: Neighbours) -> bool:

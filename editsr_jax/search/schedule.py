@@ -27,6 +27,8 @@ _OPENING += ["algebra", "screen", "relation", "bend", "decoder"] * 4
 _CYCLE = ["screen", "chain", "bend", "screen", "sum", "decoder", "screen", "relation", "screen"]
 _CYCLE += ["decoder", "bend", "screen", "sum", "chain", "screen", "relation", "decoder", "screen"]
 _CYCLE += ["bend", "algebra"]
+_CYCLE[4:4] = ["pair"]
+_CYCLE[15:15] = ["pair"]
 _REPAIRS = ["chain", "screen", "screen", "sum", "screen", "bend"] * 3  # Guesses come first.
 _KINDS = {
     "full": {*_CYCLE},
@@ -37,6 +39,7 @@ _KINDS = {
 _REWRITES = {
     "relation": tasks.rewrite_as_relation,
     "bend": tasks.rewrite_as_bend,
+    "pair": tasks.rewrite_as_pair,
     "sum": tasks.rewrite_as_sum,
 }
 
@@ -44,6 +47,7 @@ _REWRITES = {
 _SIZE_ALLOWANCES = (0, 14, 7, 28, 10, 20, 4, 45, 14, 20, 10, 28, 7)
 _CHAIN_ROOM = 0.6  # Of those allowances. The Rectifier can do little with a long impostor.
 _TASKS_PER_DICTIONARY = 32
+_TASKS_PER_SKETCH = 7
 # How much of a full visit each kind of work counts as.
 _CHAIN_EFFORT, _REWRITE_EFFORT = 0.3, 0.3
 
@@ -59,7 +63,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
     usual = unusual = cache(partial(make_dictionary, table))
     allowances, power_product_size = cycle(_SIZE_ALLOWANCES), 4 + 2.5 * table.X.shape[1]
     started: Counter[str] = Counter()
-    simplified = None
+    simplified = sketched = None
 
     def visit(is_repair: bool, effort: float, room: float = 1.0) -> tuple[Node, bool]:
         if is_repair:
@@ -72,7 +76,9 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         if started.total() % _TASKS_PER_DICTIONARY == 0:
             unusual = cache(partial(make_dictionary, table, rng.getrandbits(64)))
         dictionary, closest = rng.choice((usual, unusual)), state.archive.closest.node
-        context = tasks.Context(engine, table, state.objective, dictionary, state.limits, closest)
+        if state.objective is not sketched or started.total() % _TASKS_PER_SKETCH == 0:
+            sketch, sketched = state.sketch(rng), state.objective
+        context = tasks.Context(engine, *sketch, state.objective, dictionary, state.limits, closest)
         common = (context, random.Random(rng.getrandbits(64)))
         is_repair = bool(state.guesses) and kind not in ("algebra", "decoder")
         is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)

@@ -3,6 +3,9 @@
 import math
 import random
 from collections.abc import Sequence
+from operator import itemgetter
+
+import numpy as np
 
 from editsr_jax.search.algebra import first_drafts
 from editsr_jax.search.archive import Archive
@@ -12,18 +15,21 @@ from editsr_jax.search.guesses import fit_guess
 from editsr_jax.search.knowledge import Guess, Limits
 from editsr_jax.search.length import full_length
 from editsr_jax.search.limits import is_admissible, is_expressible
+from editsr_jax.search.noise import noise_objective
 from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
 from editsr_jax.search.refinement import refit, settle
-from editsr_jax.search.residuals import find_neighbours, looks_like_noise
+from editsr_jax.search.residuals import find_neighbours, is_mostly_noise, looks_like_noise
 from editsr_jax.search.sizes import EXACT_LOSS
+from editsr_jax.search.sketch import Sketch, make_sketch
 from editsr_jax.search.table import Table
 from editsr_jax.trees.alignment import align
 from editsr_jax.trees.node import Node, num_padded_nodes, pack
 
 # Tasks without a better answer, for each second of the budget: its size, within these bounds.
 _PATIENCE = (10, 30)
-_RELATIVE_NATS = 2.0  # Errors are taken as absolute unless the data says otherwise.
-_NOISY_ROWS = 512
+_NOISY_ROWS = 1024
+_ROWS_PER_SHARPNESS = 30
+_NOISE_FITS = 3
 
 
 class SearchState:
@@ -51,7 +57,11 @@ class SearchState:
     def _restart(
         self, objective: Objective, found: list[Candidate], repairs: list[Candidate]
     ) -> None:
-        self.objective, self.archive, self.repairs = objective, Archive(), Archive()
+        self.objective, self.archive, self.repairs = (
+            objective,
+            Archive(objective.sharpness),
+            Archive(objective.sharpness),
+        )
         self.best, self._length = found[0], math.inf
         self.archive.add(self.best, is_admissible=False)  # There is always a parent.
         for candidate in repairs:
@@ -90,7 +100,10 @@ class SearchState:
                 length = full_length(rival, self.objective, self.table, self.neighbours)
                 if length < self._length - 0.5:
                     self.improved_at = self.num_tasks
-                    self.leaves_noise = looks_like_noise(rival.node, self.table, self.neighbours)
+                    weight = self.objective.weight
+                    self.leaves_noise = looks_like_noise(
+                        rival.node, self.table, weight, self.neighbours
+                    )
                 if length < self._length:
                     self.best, self._length = rival, length
 
@@ -124,32 +137,61 @@ class SearchState:
             if best.loss < 1e-6 and not is_short:
                 return False
             patience *= 2 if best.loss > 1e-3 else 1
-        return self.leaves_noise and idle >= max(patience, self.improved_at)
+        return self.leaves_noise and idle >= max(patience, self.improved_at) and self._is_at_floor()
+
+    def _is_at_floor(self) -> bool:
+        """No formula with rows to spare could go far below real noise."""
+        most = 2 * self.objective.num_rows // 3
+        losses = (c.loss for c in self.archive.front() if c.num_constants <= most)
+        return min(losses, default=1) > 0.01 * self.best.loss
 
     def refit(self, objective: Objective, nodes: list[Node]) -> list[Candidate]:
         return refit(self.engine, objective, self.table.signed, nodes)
 
-    def likelier_objective(self, num_rows: int) -> tuple[Objective, Node]:
-        """Absolute or relative errors, whichever describes the best formula's residuals better;
-        and that formula as fitted under them."""
-        options = []
-        for is_relative in (False, True):
-            objective = make_objective(self.table, num_rows, is_relative)
-            fits = self.refit(objective, [self.best.node])
-            length = description_length(fits[0], objective) if fits else math.inf
-            node = fits[0].node if fits else self.best.node
-            options.append((length + _RELATIVE_NATS * is_relative, objective, node))
-        return min(options, key=lambda option: option[0])[1:]
+    def likeliest_objective(self, num_rows: int) -> tuple[Objective, Node]:
+        """The model of noise that, with a good formula, describes the table most briefly;
+        and that formula as fitted under it."""
+        plain = make_objective(self.table, num_rows, is_relative=False)
+        nodes = [self.best.node, *(c.node for c in self.archive.best(3))]
+
+        def fitted(objective: Objective, nodes: list[Node]) -> tuple[float, Objective, Node]:
+            fits = [
+                (description_length(c, objective), c.node) for c in self.refit(objective, nodes)
+            ]
+            length, node = min(fits, key=itemgetter(0), default=(math.inf, nodes[0]))
+            return length, objective, node
+
+        options = [fitted(plain, nodes)]
+        for node in () if self.table.is_weighted else (options[0][2], self.best.node):
+            for _ in range(_NOISE_FITS):
+                objective = noise_objective(self.table, node, self.neighbours, num_rows)
+                if not objective.is_relative and objective.weight.all():
+                    break
+                options.append(fitted(objective, [node]))
+                node = options[-1][2]
+        return min(options, key=itemgetter(0))[1:]
 
     def _adapt_to_noise(self) -> None:
-        """Once only noise is left, search on more rows, weighted as that noise requires."""
-        old, (new, node) = self.objective, self.likelier_objective(_NOISY_ROWS)
-        if (new.is_relative, len(new.weight)) == (old.is_relative, len(old.weight)):
+        """Once mostly noise is left, search on more rows, weighted as that noise requires."""
+        is_noisy = is_mostly_noise(self.best.node, self.table, self.neighbours)
+        new, node = self.likeliest_objective(_NOISY_ROWS)
+        if is_noisy or is_mostly_noise(node, self.table, self.neighbours):
+            new = new._replace(sharpness=max(new.num_rows / _ROWS_PER_SHARPNESS, 1))
+        else:
+            new = make_objective(self.table, SCREENED_ROWS, True, new.weight > 0)
+        old = self.objective
+        is_alike = len(new.weight) == len(old.weight) and new.sharpness == old.sharpness
+        if is_alike and np.allclose(new.weight, old.weight, rtol=0.3, atol=0):
             return
-        is_noise = looks_like_noise(node, self.table, self.neighbours)
-        if is_noise and (candidates := self.refit(new, self.finalists(48))):
+        if candidates := self.refit(new, [node, *self.finalists(48)]):
             repairs = self.refit(new, [c.node for c in self.guesses + self.repairs.best(16)])
             self._restart(new, candidates, repairs or candidates)
+
+    def sketch(self, rng: random.Random) -> Sketch:
+        if len(self.objective.weight) <= SCREENED_ROWS:
+            return Sketch(self.table, self.objective)
+        good = [candidate.node for candidate in self.archive.best(30)]
+        return make_sketch(self.table, self.objective, rng.choices(good, k=6), rng)
 
     def finalists(self, num_runners_up: int) -> list[Node]:
         front = [c for c in self.archive.front() if c.size <= 2 * self.best.size + 12]

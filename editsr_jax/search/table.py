@@ -1,5 +1,6 @@
 """The table as the search sees it: a shuffled sample of the rows, free of units."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,10 @@ class Table(NamedTuple):
     def rows(self, which: np.ndarray | slice) -> "Table":
         by_row = {name: getattr(self, name)[which] for name in ("X", "y", "weight", "group")}
         return self._replace(**by_row)
+
+    def unit_of(self, powers: Sequence[float]) -> float:
+        """The coefficient with which a power product has its value in the user's units."""
+        return float(np.exp(np.dot(powers[: len(self.x_scale)], np.log(self.x_scale))))
 
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weight))

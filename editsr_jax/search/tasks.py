@@ -10,22 +10,29 @@ import numpy as np
 from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.networks.features import SMOOTHED_ROWS, describe, stack_features
 from editsr_jax.search import moves
-from editsr_jax.search.algebra import random_recipe, sparse_drafts, whole_table_recipe
+from editsr_jax.search.algebra import (
+    TRANSFORMS,
+    Recipe,
+    random_recipe,
+    sparse_drafts,
+    whole_table_recipe,
+)
 from editsr_jax.search.bends import bent_drafts
 from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.knowledge import Limits
 from editsr_jax.search.limits import without_forbidden
 from editsr_jax.search.objective import Candidate, Objective
+from editsr_jax.search.pairs import pool_for, product_drafts, sum_drafts
 from editsr_jax.search.programs import Branches
-from editsr_jax.search.refinement import NUDGE, join, loosened, refine, settle, shortlist, take
+from editsr_jax.search.refinement import NUDGE, join, loosened, promising, settle, shortlist, take
 from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
 from editsr_jax.search.simplifying import removals, respellings
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.table import Table
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, mul, pack, replace
+from editsr_jax.trees.node import Node, leaf, mul, pack, replace
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
@@ -35,13 +42,15 @@ _CHAIN_TEMPERATURES = (0.6, 1.2)
 _DRAFT_TEMPERATURES = (0.6, 1.1)
 # The shares of a chain's edits whose patch may take up any column, and whose exponents are fitted.
 _WIDE, _LOOSE = 0.25, 0.5
+_POOL_ROWS = 40
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
 
 class Context(NamedTuple):
     engine: Engine
-    table: Table
+    table: Table  # Under noise, this and `objective` are a sketch.
     objective: Objective
+    final: Objective  # For the few trees that go on to the archive.
     get_dictionary: Callable[[], Dictionary]  # Slow the first time, and not every task needs it.
     limits: Limits
     closest: Node  # The formula with the lowest loss so far.
@@ -66,8 +75,12 @@ class Context(NamedTuple):
     def refine(
         self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE
     ) -> list[Candidate]:
+        """Fit all the trees quickly; then snap and tidy the few that deserve it."""
         trees = without_forbidden(trees, self.limits)
-        return refine(self.engine, self.objective, self.table.signed, trees, count, pressure)
+        return self.settle(promising(self.engine, self.objective, trees, count, pressure))
+
+    def settle(self, trees: Tree) -> list[Candidate]:
+        return settle(self.engine, self.final, self.table.signed, trees)
 
 
 def _refine_drafts(context: Context, drafts: list[Node]) -> list[Candidate]:
@@ -125,6 +138,26 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
     return context.refine(loosened(trees, [rng.random() < 0.4 for _ in drafts]))
 
 
+def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
+    table, dictionary = context.table, context.get_dictionary()
+    site, *targets = _choose_hole(context, rng, root)
+    (wanted, kept, rest), rows = (
+        targets,
+        slice(_POOL_ROWS if context.objective is context.final else None),
+    )
+    weight = (context.screening_weight * np.abs(site.adjoint))[rows]
+    wanted, rest, pressure = wanted[rows], rest[rows], rng.uniform(0.03, 0.2)
+    pool = pool_for(root, table, dictionary, len(wanted), rng)
+    products = product_drafts(pool, table, rest, weight * np.abs(wanted / rest), pressure)
+    drafts = [mul(draft, *kept) for draft in products]
+    terms = [term for term in site.node.children if site.node.op == Op.ADD and rng.random() < 0.5]
+    plain = Recipe(leaf(1.0), TRANSFORMS[0], is_ratio=False)
+    drafts += sum_drafts(pool, table, wanted, weight, plain, [leaf(1.0), *terms], pressure)
+    recipe = random_recipe(table.X[: len(rest)], rest, kept, rng)
+    drafts += sum_drafts(pool, table, wanted, weight, recipe, [leaf(1.0)], pressure)
+    return context.refine(pack([replace(root, site.path, draft) for draft in drafts]))
+
+
 def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
     engine, temperature = context.engine, np.linspace(*_DRAFT_TEMPERATURES, DRAFT_BATCH)
     drafts = engine.draft(engine.params, context.encode(rng), _seed(rng), temperature)
@@ -143,7 +176,8 @@ def repair_by_chain(context: Context, rng: random.Random, nodes: list[Node]) -> 
         engine.params, context.encode(rng), _seed(rng), branches, pack(nodes), rows
     )
     states = Tree(*(np.concatenate(np.asarray(steps)) for steps in chain.trees))
-    best = take(states, shortlist(states, np.ravel(chain.loss), 2 * _KEPT, _PRESSURE))
+    loss, sharpness = np.ravel(chain.loss), context.objective.sharpness
+    best = take(states, shortlist(states, loss, 2 * _KEPT, _PRESSURE, sharpness))
     return context.refine(join(best, loosened(best)))
 
 
@@ -172,7 +206,7 @@ def simplify(context: Context, root: Node) -> list[Candidate]:
     smaller = pack(list(removals(root, sites)))
     found = context.refine(join(smaller, loosened(smaller)))
     respelt = pack(list(respellings(root, sites)))
-    return found + settle(context.engine, context.objective, context.table.signed, respelt)
+    return found + context.settle(respelt)
 
 
 def _seed(rng: random.Random) -> np.uint32:

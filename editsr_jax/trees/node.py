@@ -110,6 +110,15 @@ def replace(root: Node, path: Path, new: Node) -> Node:
     return with_children(root, children)
 
 
+def substituted(template: Node, arguments: Sequence[Node]) -> Node:
+    """The template, whose leaves are constants or multiples of a column, over these arguments."""
+    if template.children:
+        return with_children(template, [substituted(c, arguments) for c in template.children])
+    if not any(template.powers):
+        return template
+    return scaled(arguments[template.powers.index(1)], template.value)
+
+
 def prefix_order(node: Node) -> list[Node]:
     """The nodes as a padded tree lists them: `a + b + c` is `+ + a b c`."""
     nodes = [node] * max(len(node.children) - 1, 1)

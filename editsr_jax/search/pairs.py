@@ -1,0 +1,162 @@
+"""Drafts from the best two formulas of a pool: as terms of a sum, or as factors of a product.
+
+Two terms explain the target exactly if they are parallel once it is projected out of both. So
+sorting finds an exact pair among millions. Pairs that are only close come from a greedy search.
+"""
+
+import random
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from editsr_jax.search.algebra import Recipe, transformed
+from editsr_jax.search.dictionary import Dictionary
+from editsr_jax.search.pool import Pool, make_pool
+from editsr_jax.search.refinement import NUDGE
+from editsr_jax.search.table import Table
+from editsr_jax.trees.interpret import evaluate
+from editsr_jax.trees.node import (
+    Node,
+    add,
+    call,
+    columns_of,
+    factors_of,
+    leaf,
+    mul,
+    power,
+    scaled,
+    walk,
+)
+from editsr_jax.trees.operators import FUNCTIONS, Op
+
+_MONOMIALS = 100
+_LEADERS = 24
+_DRAFTS = 16
+_NATS_PER_SIZE = 0.8
+
+
+def _atoms(
+    parent: Node, table: Table, dictionary: Dictionary, rng: random.Random
+) -> tuple[list[Node], np.ndarray]:
+    """Small monomials of the parent's columns, and the groups and functions that it has."""
+    count = table.X.shape[1]
+    is_absent = np.isin(np.arange(count), columns_of(parent), invert=True) & (rng.random() < 0.8)
+    usable = np.flatnonzero(~dictionary.powers[:, is_absent & ~is_absent.all()].any(axis=1))
+    usable = usable[1 : _MONOMIALS + 1]
+    powers = dictionary.powers[usable]
+    odds = np.exp(-_NATS_PER_SIZE * dictionary.sizes[usable] - (powers.max(axis=1) < 0))
+
+    groups, functions = [], []
+    for _, node in walk(parent):
+        if node.op == Op.ADD:
+            fronts = [factors_of(term)[0].powers for term in node.children]
+            groups += [np.subtract(a, b) for a, b in combinations(fronts[:4], 2)]
+        elif node.op in FUNCTIONS:
+            groups.append(np.array(factors_of(node.children[0])[0].powers))
+            functions.append(node)
+    groups = [
+        g[:count] / np.abs(g).max() * rng.choice((1, 1, -1, -1, 2, -2)) for g in groups if any(g)
+    ]
+    powers = np.vstack([powers, *(np.rint(group) + 0.0 for group in groups)])
+    monomials = [leaf(table.unit_of(row), row) for row in powers.tolist()]
+    own = len(groups) + len(functions)
+    return monomials + functions, np.append(odds, [odds.sum() / (3 + 3 * own)] * own)
+
+
+def pool_for(
+    parent: Node, table: Table, dictionary: Dictionary, num_rows: int, rng: random.Random
+) -> Pool:
+    generator = np.random.default_rng(rng.getrandbits(64))
+    return make_pool(*_atoms(parent, table, dictionary, rng), table, num_rows, generator)
+
+
+def _best_pairs(
+    terms: np.ndarray, given: np.ndarray, target: np.ndarray, penalty: np.ndarray
+) -> Iterator[tuple[list[int], list[float]]]:
+    """Single terms and pairs, with the coefficients of them and then of the `given` terms."""
+    basis = np.linalg.qr(given.T)[0]
+    rest, goal = terms - (terms @ basis) @ basis.T, target - basis @ (basis.T @ target)
+    lengths = np.einsum("tr,tr->t", rest, rest)
+    usable = np.flatnonzero(lengths > 1e-16 * np.einsum("tr,tr->t", terms, terms))
+    if len(usable) < 2:
+        return
+    rest, penalty = rest[usable] / np.sqrt(lengths[usable, None]), penalty[usable]
+    goal /= np.linalg.norm(goal)
+    along = rest @ goal
+    alone = np.maximum(1 - along**2, 1e-14)
+
+    def cost(i: np.ndarray, j: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+        novelty = 1 - overlap**2
+        gain = (along[j] - overlap * along[i]) ** 2 / np.maximum(novelty, 1e-10)
+        return np.log(np.maximum(alone[i] - gain, 1e-13 / novelty.clip(1e-13))) + penalty[j]
+
+    single_costs = np.log(alone) + penalty
+    leaders = np.argsort(single_costs)[:_LEADERS]
+    everyone = np.arange(len(rest))
+    partners = cost(leaders[:, None], everyone, rest[leaders] @ rest.T).argmin(axis=1)
+    probe = np.cos(np.arange(len(goal)) ** 2.0)
+    order = np.argsort(np.abs(rest @ probe - along * (goal @ probe)) / np.sqrt(alone))
+    i, j = np.append(leaders, order[:-1]), np.append(partners, order[1:])
+    costs = cost(i, j, np.einsum("pr,pr->p", rest[i], rest[j])) + penalty[i]
+    chosen = [[k] for k in leaders[: _DRAFTS // 2]]
+    chosen += [[i[k], j[k]] for k in np.argsort(costs)[: _DRAFTS // 2]]
+    for indices in (usable[pair].tolist() for pair in chosen):
+        design = np.vstack([terms[indices], given])
+        norms = np.linalg.norm(design, axis=1) + 1e-300
+        yield indices, (np.linalg.lstsq(design.T / norms, target)[0] / norms).tolist()
+
+
+def sum_drafts(
+    pool: Pool,
+    table: Table,
+    wanted: np.ndarray,
+    weight: np.ndarray,
+    recipe: Recipe,
+    given: list[Node],
+    pressure: float,
+) -> Iterator[Node]:
+    """`transform(wanted / outer)` as the `given` terms and one or two more."""
+    X = table.X[: len(wanted)]
+    usable = transformed(wanted, weight, evaluate(recipe.outer, X, table.signed), recipe.transform)
+    if usable is None:
+        return
+    target, weight = usable
+    known = np.array([evaluate(term, X, table.signed) for term in given]) * weight
+    found = _best_pairs(pool.values * weight, known, target * weight, pressure * pool.nats)
+    for indices, coefficients in found:
+        terms = map(scaled, [*map(pool.formula, indices), *given], coefficients)
+        yield mul(recipe.outer, recipe.transform.inverse(add(*terms)))
+
+
+def product_drafts(
+    pool: Pool, table: Table, wanted: np.ndarray, weight: np.ndarray, pressure: float
+) -> Iterator[Node]:
+    """A power product times one or two factors: powers of formulas, or their exponentials."""
+    X, count = table.X[: len(wanted)], len(pool.values)
+    is_usable = np.all(X != 0, axis=1) & (wanted != 0) & np.isfinite(wanted * weight)
+    if is_usable.sum() < X.shape[1] + 4:
+        return
+    X, values, wanted = X[is_usable], pool.values[:, is_usable], wanted[is_usable]
+    weight = np.abs(wanted) * weight[is_usable]
+    terms = np.vstack([np.log(np.abs(values)), values[: count // 2]]) * weight
+    plane = np.vstack([np.ones(len(X)), np.log(np.abs(X.T))]) * weight
+    penalty = pressure * np.append(pool.nats, pool.nats[: count // 2] + 2)
+
+    def factor(index: int, exponent: float) -> Node:
+        if index >= count:
+            return call(Op.EXP, scaled(pool.formula(index - count), exponent))
+        if values[index].min() * values[index].max() <= 0:
+            return power(pool.formula(index), float(round(exponent) or 1))
+        nearest = round(2 * exponent) / 2
+        base = scaled(pool.formula(index), float(np.sign(values[index, 0])))
+        return power(base, nearest if nearest and abs(exponent - nearest) < 0.1 else exponent)
+
+    for indices, numbers in _best_pairs(terms, plane, np.log(np.abs(wanted)) * weight, penalty):
+        intercept, *powers = numbers[len(indices) :]
+        powers = [
+            round(p) if zero else p + NUDGE for p, zero in zip(powers, table.has_zero, strict=False)
+        ]
+        draft = mul(leaf(float(np.exp(intercept)), powers), *map(factor, indices, numbers))
+        agreement = np.sign(evaluate(draft, X, table.signed)) @ np.sign(wanted)
+        yield scaled(draft, 1.0 if agreement >= 0 else -1.0)
