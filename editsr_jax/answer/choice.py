@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from editsr_jax.answer.constants import in_user_units
+from editsr_jax.answer.plainness import plainness
 from editsr_jax.answer.records import Equation
-from editsr_jax.answer.tidying import surplus_digits, tidy
+from editsr_jax.answer.tidying import surplus_digits, tidy, with_user_units
 from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.archive import pareto_front
 from editsr_jax.search.knowledge import Limits
@@ -30,6 +31,7 @@ RIVAL_NATS = 6.0  # Odds of 400 to 1. Much of a length is a guess at how likely 
 NOTHING_OBEYS = "no formula that was found obeys the limits: loosen them, or search for longer"
 
 _REVIEWED_ROWS = 1024
+_CONTENDERS, _CONTENDING_NATS = 30, 20.0
 _SIZES_SHOWN_BEYOND = 14  # The chosen size. Larger formulas only fit the noise.
 
 
@@ -99,14 +101,19 @@ def shown_front(
     return front, front.index(chosen)
 
 
-def _shortest(front: list[Candidate], state: SearchState, part: Part) -> tuple[Candidate, Equation]:
+def _final_length(candidate: Candidate, state: SearchState, part: Part, is_close: bool) -> float:
+    """Plain constants take a while to judge, and matter only in a close race."""
+    nats = full_length(state.as_described(candidate), part.objective, part.table, state.neighbours)
+    node = is_close and candidate.loss > EXACT_LOSS and with_user_units(candidate.node, part.table)
+    return nats - (plainness(node, in_user_units(*part)) if node else 0)
+
+
+def _shortest(
+    lengths: dict[Candidate, float], state: SearchState, part: Part
+) -> tuple[Candidate, Equation]:
     """The candidate with the shortest description, as it will be printed."""
-    lengths = [
-        full_length(state.as_described(c), part.objective, part.table, state.neighbours)
-        for c in front
-    ]
     options: list[tuple[float, Candidate, Equation]] = []
-    for length, candidate in sorted(zip(lengths, front, strict=True), key=itemgetter(0)):
+    for candidate, length in sorted(lengths.items(), key=itemgetter(1)):
         if any(known <= length for known, _, _ in options):
             break  # Digits can only add to a length.
         if equation := to_equation(candidate, part, state.limits):
@@ -131,54 +138,64 @@ def with_required_columns(state: SearchState) -> list[Node]:
     return completed
 
 
+def _contenders(
+    fits: list[Candidate], state: SearchState, objective: Objective, count: int
+) -> list[Candidate]:
+    """Those that may yet win, whether or not they are on the front."""
+    lengths = {fit: description_length(state.as_described(fit), objective) for fit in fits}
+    ranked = sorted(lengths, key=lengths.__getitem__)[:count]
+    return [fit for fit in ranked if lengths[fit] < lengths[ranked[0]] + _CONTENDING_NATS]
+
+
 def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
     """The finalists on more rows than the search used."""
-    table = state.table
-    if state.is_exact and state.objective.weight.all():
-        objective = make_objective(table, _REVIEWED_ROWS, is_relative=True)
+    table, is_clean = state.table, state.is_exact and state.objective.weight.all()
+
+    def objective_for(num_rows: int) -> Objective:
+        if is_clean:
+            return make_objective(table, num_rows, is_relative=True)
+        return state.likeliest_objective(num_rows)[0]
+
+    objective = objective_for(_REVIEWED_ROWS)
+    if state.is_exact:
         fits = state.refit(objective, state.finalists(0))
     else:
-        objective, _ = state.likeliest_objective(_REVIEWED_ROWS)
-        alike = [c.node for c in state.archive.best(10, state.best.size + 3)]
-        trees = pack(list(dict.fromkeys(state.finalists(8) + alike)))
+        alike = state.archive.best(2 * _CONTENDERS, state.best.size + 15)
+        alike = _contenders(alike, state, state.objective, _CONTENDERS)
+        trees = pack(list(dict.fromkeys(state.finalists(8) + [c.node for c in alike])))
         fits = settle(state.engine, objective, table.signed, trees)
     if state.limits.required:
         fits += state.refit(objective, with_required_columns(state))
     fits = list(filter(state.obeys, fits))
     if fits and len(table.y) > _REVIEWED_ROWS:
-        bar = min(description_length(fit, objective) for fit in fits) + RIVAL_NATS
-        close = [f for f in fits if description_length(f, objective) < bar or state.was_guessed(f)]
-        if objective.is_relative and state.is_exact:
-            objective = make_objective(table, MAX_ROWS, is_relative=True)
-        else:
-            objective, _ = state.likeliest_objective(MAX_ROWS)
-        refits = state.refit(objective, [fit.node for fit in pareto_front(fits) + close])
+        close = _contenders(fits, state, objective, _CONTENDERS // 3)
+        kept = {*pareto_front(fits), *close, *filter(state.was_guessed, fits)}
+        objective = objective_for(MAX_ROWS)
+        refits = state.refit(objective, [fit.node for fit in fits if fit in kept])
         fits = list(filter(state.obeys, refits))
     return fits, objective
 
 
-def _runners_up(
-    best: Candidate, fits: list[Candidate], state: SearchState, objective: Objective
-) -> list[Candidate]:
+def _runners_up(best: Candidate, lengths: dict[Candidate, float]) -> list[Candidate]:
     """Other shapes whose descriptions are nearly as short, the shortest first."""
-    length = partial(
-        full_length, objective=objective, table=state.table, neighbours=state.neighbours
-    )
-    bar, plain_bar = length(best) + RIVAL_NATS, description_length(best, objective) + RIVAL_NATS
-    close = {shape(c.node): c for c in fits if description_length(c, objective) < plain_bar}
+    close = {shape(c.node): c for c in lengths if lengths[c] < lengths[best] + RIVAL_NATS}
     close.pop(shape(best.node), None)
-    return sorted((c for c in close.values() if length(c) < bar), key=length)
+    return sorted(close.values(), key=lengths.__getitem__)
 
 
 def choose(state: SearchState) -> Choice:
     fits, objective = _final_fits(state)
     front, part = pareto_front(fits), Part(state.table, objective)
-    best, chosen = _shortest(front + list(filter(state.was_guessed, fits)), state, part)
+    close = _contenders(fits, state, objective, _CONTENDERS)
+    lengths = {c: _final_length(c, state, part, c in close) for c in dict.fromkeys(front + close)}
+    best, chosen = _shortest(lengths, state, part)
     others = [c for c in front if c is not best and description_length(c, objective) < math.inf]
-    if objective.is_relative:  # The front that users see goes by plain RMSE.
+    if (
+        objective.is_relative or not objective.weight.all()
+    ):  # The front that users see goes by plain RMSE.
         absolute = make_objective(state.table, _REVIEWED_ROWS, is_relative=False)
         refits = state.refit(absolute, [candidate.node for candidate in others])
         others = pareto_front(list(filter(state.obeys, refits)))
     equation_of = partial(to_equation, part=part, limits=state.limits)
-    runners_up = filter(None, map(equation_of, _runners_up(best, fits, state, objective)))
+    runners_up = filter(None, map(equation_of, _runners_up(best, lengths)))
     return Choice(best, *shown_front(best, chosen, others, equation_of), runners_up, [part])

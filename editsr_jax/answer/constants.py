@@ -32,8 +32,9 @@ class Data(NamedTuple):
 
 
 def in_user_units(table: Table, objective: Objective) -> Data:
-    table = table.rows(slice(len(objective.weight)))
-    weight = objective.weight / table.y_scale
+    """Without the outliers."""
+    sound = np.flatnonzero(objective.weight)
+    table, weight = table.rows(sound), objective.weight[sound] / table.y_scale
     return Data(table.X * table.x_scale, table.y * table.y_scale, weight, table.signed)
 
 

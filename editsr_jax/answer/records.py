@@ -58,6 +58,7 @@ class Answer(Struct, frozen=True):
     rivals: list[Rival]
     steps: list[Step]
     was_interrupted: bool = False
+    outlier_share: float = 0.0  # Of the rows. They count only in the front's errors.
 
     @property
     def equation(self) -> Equation:

@@ -89,6 +89,7 @@ def _answer(choice: Choice, state: SearchState, knowledge: Knowledge, clock: Clo
         find_rivals(chosen, runners_up, parts[0]),
         repair_steps(state.engine, part, state.guesses, best, chosen),
         clock.is_interrupted,
+        float(np.mean(parts[0].objective.weight == 0)),
     )
 
 

@@ -35,11 +35,15 @@ _FEWEST_DIGITS = 4
 _SAME = 1e-9
 
 
+def with_user_units(node: Node, table: Table) -> Node | None:
+    return canonical(scaled(_with_units(node, table), table.y_scale), table.signed)
+
+
 def tidy(
     candidate: Candidate, table: Table, data: Data, limits: Limits, may_snap: bool
 ) -> Node | None:
     """None if a constant overflows in the user's units."""
-    node = canonical(scaled(_with_units(candidate.node, table), table.y_scale), table.signed)
+    node = with_user_units(candidate.node, table)
     if node is None:
         return None
     is_exact = candidate.loss <= EXACT_LOSS

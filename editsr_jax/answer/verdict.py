@@ -22,12 +22,14 @@ _CONFIRMING_ROWS = 3
 def appraise(
     best: Candidate, equation: Equation, parts: Sequence[Part], has_sigma: bool
 ) -> tuple[Verdict, list[Constant]]:
+    has_outliers = not all(part.objective.weight.all() for part in parts)
+    parts = list(map(_without_outliers, parts))
     nodes = [formula.node for formula in equation.formulas]
     shown, constants, errors, leverages, scores = printed_places(nodes), [], [], [], []
     for group, (node, part) in enumerate(zip(nodes, parts, strict=True)):
         data = in_user_units(*part)
         spread, residual = uncertainty(node, data), data.residual(node)
-        errors.append(np.nan_to_num(residual / part.objective.weight))
+        errors.append(residual / part.objective.weight)
         leverages.append(spread.leverage)
         scores.append(structure_score(residual, find_neighbours(part.table)))
         share_at = dict(zip(spread.places, spread.relative_errors.tolist(), strict=True))
@@ -47,7 +49,7 @@ def appraise(
     has_columns = bool(columns_of(nodes[0]))
     is_confirmed = spare_rows >= max(_CONFIRMING_ROWS, best.num_constants / len(parts))
     if best.is_surely_exact and (is_confirmed or not has_columns):
-        return Verdict("exact", *evidence), constants
+        return Verdict("fits to the noise" if has_outliers else "exact", *evidence), constants
     if not has_columns or not r2 > _LEAST_R2:
         return Verdict("nothing fits", *evidence), constants
     exceeds_sigma = has_sigma and chdtrc(spare_rows, chi2) < _UNLIKELY
@@ -56,7 +58,12 @@ def appraise(
     return Verdict("fits to the noise", *evidence), constants
 
 
+def _without_outliers(part: Part) -> Part:
+    sound = np.flatnonzero(weight := part.objective.weight)
+    return Part(part.table.rows(sound), part.objective._replace(weight=weight[sound]))
+
+
 def _joined(parts: Sequence[Part]) -> Table:
-    tables = [table.rows(slice(len(objective.weight))) for table, objective in parts]
+    tables = [part.table for part in parts]
     y, weight = (np.concatenate([getattr(t, name) for t in tables]) for name in ("y", "weight"))
     return tables[0]._replace(y=y, weight=weight)

@@ -87,6 +87,11 @@ def discover(data: Measurements, hints: Hints, settings: Settings, shows_progres
             answer = solve(data.X, data.Y[:, k], settings, knowledge, observer)
         laws.append(Law(target, answer))
         settings = replace(settings, max_evals=1) if answer.was_interrupted else settings
+        if share := answer.outlier_share:
+            notes.append(
+                f"About {max(round(share * len(data.X)), 1)} of the {len(data.X)} rows lie far off"
+                f" the formula for {target.name!r}. Its constants are fitted without them."
+            )
         if count > MAX_VARIABLES:
             used = ", ".join(repr(data.inputs[j].name) for j in answer.equation.formula.columns)
             notes.append(f"Searched only the columns that look most relevant: {used}.")

@@ -1,0 +1,48 @@
+"""Evidence from a formula's constants. A law's are often 1, 1/2 or pi; an impostor's are not."""
+
+import math
+
+import numpy as np
+
+from editsr_jax.answer.constants import Data, uncertainty, values_at
+from editsr_jax.trees.node import Node, walk
+from editsr_jax.trees.numbers import plainest_near
+from editsr_jax.trees.operators import POWERS, is_simple
+
+# A constant that is 1 to within this relative error is as likely to be 1 as to be anything else.
+_EVEN_ODDS = 0.5
+_RARITY = 1.5  # The odds of a tidy number fall with this power of its cost.
+_MOST_DEVIATIONS = 3.0
+_USUAL_EXPONENTS, _RARE_EXPONENT_NATS = (0, 0.5, 1, 2), 2.0
+
+
+def plainness(node: Node, data: Data) -> float:
+    """Log odds that a formula, in the user's units, is a law."""
+    exponents = [p for _, n in walk(node) for p in ([n.value] if n.op in POWERS else n.powers)]
+    num_rare = sum(is_simple(p) and abs(p) not in _USUAL_EXPONENTS for p in exponents)
+    return _tidiness(node, data) - _RARE_EXPONENT_NATS * num_rare
+
+
+def _tidiness(node: Node, data: Data) -> float:
+    """Each constant is judged given that the plainer ones are tidy."""
+    spread = uncertainty(node, data)
+    values, covariance = values_at(node, spread.places), spread.influence @ spread.influence.T
+    left, nats = {*range(len(values))}, 0.0
+
+    def support(k: int) -> tuple[float, int, float]:
+        share = math.sqrt(max(covariance[k, k], 1e-24))
+        tidy = plainest_near(values[k], _MOST_DEVIATIONS * share) if share < _EVEN_ODDS else None
+        if not tidy:
+            return -math.inf, k, 0.0
+        change = float(tidy) / values[k] - 1
+        odds = math.log(_EVEN_ODDS / share / tidy.cost**_RARITY) - (change / share) ** 2 / 2
+        return odds, k, change
+
+    while left and (best := max(map(support, left)))[0] > 0:
+        odds, k, change = best
+        response = covariance[k] / max(covariance[k, k], 1e-24)
+        values = values * (1 + change * response)
+        covariance = covariance - np.outer(response, covariance[k])
+        left.remove(k)
+        nats += odds
+    return nats
