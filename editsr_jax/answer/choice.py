@@ -189,13 +189,13 @@ def choose(state: SearchState) -> Choice:
     close = _contenders(fits, state, objective, _CONTENDERS)
     lengths = {c: _final_length(c, state, part, c in close) for c in dict.fromkeys(front + close)}
     best, chosen = _shortest(lengths, state, part)
-    others = [c for c in front if c is not best and description_length(c, objective) < math.inf]
-    if (
-        objective.is_relative or not objective.weight.all()
-    ):  # The front that users see goes by plain RMSE.
+    others = front
+    if objective.is_relative or not objective.weight.all():
+        # The front that users see goes by plain RMSE.
         absolute = make_objective(state.table, _REVIEWED_ROWS, is_relative=False)
-        refits = state.refit(absolute, [candidate.node for candidate in others])
+        refits = state.refit(absolute, [candidate.node for candidate in lengths])
         others = pareto_front(list(filter(state.obeys, refits)))
+    others = [c for c in others if c != best and description_length(c, objective) < math.inf]
     equation_of = partial(to_equation, part=part, limits=state.limits)
     runners_up = filter(None, map(equation_of, _runners_up(best, lengths)))
     return Choice(best, *shown_front(best, chosen, others, equation_of), runners_up, [part])

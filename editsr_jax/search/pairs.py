@@ -31,7 +31,8 @@ from editsr_jax.trees.node import (
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
 _MONOMIALS = 100
-_LEADERS = 24
+_LEADERS = 16
+_PARALLEL = 1e-4
 _DRAFTS = 16
 _NATS_PER_SIZE = 0.8
 
@@ -79,26 +80,30 @@ def _best_pairs(
     rest, goal = terms - (terms @ basis) @ basis.T, target - basis @ (basis.T @ target)
     lengths = np.einsum("tr,tr->t", rest, rest)
     usable = np.flatnonzero(lengths > 1e-16 * np.einsum("tr,tr->t", terms, terms))
-    if len(usable) < 2:
+    if len(usable) <= _LEADERS:
         return
-    rest, penalty = rest[usable] / np.sqrt(lengths[usable, None]), penalty[usable]
+    rest, penalty = rest[usable] / np.sqrt(lengths[usable, None]), np.exp(penalty[usable])
     goal /= np.linalg.norm(goal)
     along = rest @ goal
     alone = np.maximum(1 - along**2, 1e-14)
 
-    def cost(i: np.ndarray, j: np.ndarray, overlap: np.ndarray) -> np.ndarray:
-        novelty = 1 - overlap**2
-        gain = (along[j] - overlap * along[i]) ** 2 / np.maximum(novelty, 1e-10)
-        return np.log(np.maximum(alone[i] - gain, 1e-13 / novelty.clip(1e-13))) + penalty[j]
+    def left(i: np.ndarray, j: np.ndarray | slice, overlap: np.ndarray) -> np.ndarray:
+        novelty = np.maximum(1 - overlap**2, 1e-13)
+        return np.maximum(
+            alone[i] - (along[j] - overlap * along[i]) ** 2 / novelty, 1e-13 / novelty
+        )
 
-    single_costs = np.log(alone) + penalty
-    leaders = np.argsort(single_costs)[:_LEADERS]
-    everyone = np.arange(len(rest))
-    partners = cost(leaders[:, None], everyone, rest[leaders] @ rest.T).argmin(axis=1)
-    probe = np.cos(np.arange(len(goal)) ** 2.0)
-    order = np.argsort(np.abs(rest @ probe - along * (goal @ probe)) / np.sqrt(alone))
-    i, j = np.append(leaders, order[:-1]), np.append(partners, order[1:])
-    costs = cost(i, j, np.einsum("pr,pr->p", rest[i], rest[j])) + penalty[i]
+    leaders = np.argpartition(alone * penalty, _LEADERS)[:_LEADERS]
+    leaders = leaders[np.argsort((alone * penalty)[leaders])]
+    overlaps = zip(leaders, rest[leaders] @ rest.T, strict=True)
+    partners = [(left(i, slice(None), overlap) * penalty).argmin() for i, overlap in overlaps]
+    probes = np.cos(np.outer(np.arange(len(goal)) ** 2, (1, 2)))
+    seen = (rest @ probes - np.outer(along, goal @ probes)) / np.sqrt(alone[:, None])
+    order = np.argsort(np.abs(seen[:, 0]))
+    is_parallel = np.abs(np.diff(np.abs(seen[order, 1]))) < _PARALLEL
+    i = np.append(leaders, order[:-1][is_parallel])
+    j = np.append(partners, order[1:][is_parallel])
+    costs = left(i, j, np.einsum("pr,pr->p", rest[i], rest[j])) * penalty[i] * penalty[j]
     chosen = [[k] for k in leaders[: _DRAFTS // 2]]
     chosen += [[i[k], j[k]] for k in np.argsort(costs)[: _DRAFTS // 2]]
     for indices in (usable[pair].tolist() for pair in chosen):

@@ -42,7 +42,7 @@ _CHAIN_TEMPERATURES = (0.6, 1.2)
 _DRAFT_TEMPERATURES = (0.6, 1.1)
 # The shares of a chain's edits whose patch may take up any column, and whose exponents are fitted.
 _WIDE, _LOOSE = 0.25, 0.5
-_POOL_ROWS = 40
+_POOL_ROWS = (32, 64)  # Without noise, and with it.
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
 
@@ -140,13 +140,10 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
 
 def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
     table, dictionary = context.table, context.get_dictionary()
-    site, *targets = _choose_hole(context, rng, root)
-    (wanted, kept, rest), rows = (
-        targets,
-        slice(_POOL_ROWS if context.objective is context.final else None),
-    )
-    weight = (context.screening_weight * np.abs(site.adjoint))[rows]
-    wanted, rest, pressure = wanted[rows], rest[rows], rng.uniform(0.03, 0.2)
+    site, wanted, kept, rest = _choose_hole(context, rng, root)
+    count = _POOL_ROWS[context.final.sharpness > 1]
+    weight = (context.screening_weight * np.abs(site.adjoint))[:count]
+    wanted, rest, pressure = wanted[:count], rest[:count], rng.uniform(0.03, 0.2)
     pool = pool_for(root, table, dictionary, len(wanted), rng)
     products = product_drafts(pool, table, rest, weight * np.abs(wanted / rest), pressure)
     drafts = [mul(draft, *kept) for draft in products]
