@@ -16,13 +16,14 @@ import numpy as np
 
 WARM_RUNS = 3
 # Rows, columns and relative noise.
-TABLES = ((50, 2, 0.0), (50, 2, 0.01), (1_000_000, 5, 0.01), (2000, 200, 0.0))
+TABLES = ((50, 2, 0.0), (50, 2, 0.01), (2_000_000, 5, 0.01), (2000, 200, 0.0), (2000, 200, 0.01))
 
 
 def write_table(path: Path, num_rows: int, num_columns: int, noise: float) -> None:
     rng = np.random.default_rng(0)
     X = rng.uniform(1, 5, (num_rows, num_columns))
     y = 3 * X[:, 0] / (1 + X[:, 1] ** 2) * (1 + noise * rng.standard_normal(num_rows))
+    y *= np.exp(-X[:, 2] / X[:, 3]) if num_columns > 3 else 1
     header = ",".join([*(f"x{j}" for j in range(num_columns)), "y"])
     np.savetxt(path, np.column_stack([X, y]), "%.16g", ",", header=header, comments="")
 

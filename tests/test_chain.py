@@ -11,6 +11,7 @@ from strategies import assert_valid, table
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.search.chain import choose_edits, rectify
+from editsr_jax.search.masks import no_masks
 from editsr_jax.search.sizes import FULL_FIT
 from editsr_jax.trees.alignment import LEFT, SELF
 from editsr_jax.trees.edits import MAX_PATCH, Action
@@ -21,6 +22,7 @@ from editsr_jax.trees.padded import Tree
 
 pytestmark = pytest.mark.usefixtures("float64")
 
+NO_MASKS = jax.tree.map(jnp.asarray, no_masks())
 X = table()
 Y = 2 * X[:, 0] * np.exp(-0.8 * X[:, 1]) + 0.5 * X[:, 2]
 DRAFT = mul(leaf(1.0, [1]), call(Op.TANH, leaf(-1.0, [0, 1])))
@@ -47,7 +49,7 @@ def fit(trees):
 def run_chain(trees, max_edits):
     scripted = {"tag_fn": tag, "edit_fn": edit, "fit_fn": fit}
     limits = {"max_edits": max_edits, "exact_loss": 1e-22}
-    return rectify(jax.random.key(0), trees, jnp.zeros(1), **scripted, **limits)
+    return rectify(jax.random.key(0), trees, jnp.zeros(1), NO_MASKS, **scripted, **limits)
 
 
 def test_the_chain_repairs_a_draft_and_stops_once_it_is_exact():
@@ -75,7 +77,9 @@ def test_each_tree_goes_on_from_the_best_of_its_branches():
 
     trees = pack([mul(leaf(1.0, [1]), call(Op.EXP, leaf(-1.0, [0, 1]))), leaf(1.0, [1, -1])])
     scripted = {"tag_fn": tag, "edit_fn": edit_in_turn, "fit_fn": fit, "exact_loss": -1.0}
-    chain = jax.device_get(rectify(jax.random.key(0), trees, jnp.zeros(6), **scripted, max_edits=2))
+    chain = jax.device_get(
+        rectify(jax.random.key(0), trees, jnp.zeros(6), NO_MASKS, **scripted, max_edits=2)
+    )
     assert chain.loss[0].argmin() == 1 and chain.loss[0, 3:].argmin() == 1
     for op, params in zip(chain.trees.op[1], chain.trees.params[1], strict=True):
         assert unpack(op, params).children[0].children[1].powers[:3] == (0, 0, 1)

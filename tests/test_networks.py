@@ -1,5 +1,7 @@
 """The shipped networks: their symmetries, and what they write."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,7 @@ from strategies import assert_valid, table
 from editsr_jax.networks.decoder import MAX_DRAFT, sample_drafts
 from editsr_jax.networks.features import describe, stack_features
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, build, load_weights, save_weights
+from editsr_jax.search.masks import allowed_in_draft, no_masks
 from editsr_jax.trees.grammar import draft_mask
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.tokens import classify
@@ -31,8 +34,9 @@ def encode(model, X, y, stand_in=None, num_columns=10):
 
 def draft(model, temperature):
     networks, params = model
-    arguments = (params["decoder"], jax.random.key(0), encode(model, X, Y), temperature)
-    return jax.jit(sample_drafts, static_argnums=0)(networks.decoder, *arguments)
+    mask_fn = jax.vmap(partial(allowed_in_draft, jax.device_put(no_masks())))
+    arguments = (params["decoder"], jax.random.key(0), encode(model, X, Y), mask_fn, temperature)
+    return jax.jit(sample_drafts, static_argnums=(0, 4))(networks.decoder, *arguments)
 
 
 def test_the_encoding_ignores_units_and_row_order_and_follows_column_order(model):

@@ -16,7 +16,7 @@ from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.archive import pareto_front
 from editsr_jax.search.knowledge import Limits
 from editsr_jax.search.length import full_length
-from editsr_jax.search.limits import is_admissible, missing_columns
+from editsr_jax.search.limits import is_admissible, missing_columns, obeys_as_printed
 from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
 from editsr_jax.search.refinement import settle
 from editsr_jax.search.sizes import EXACT_LOSS
@@ -65,6 +65,8 @@ def scored(
             return None
         predicted[table.group == group] = evaluate(node, X, table.signed) / table.y_scale
         formulas.append(as_formula(node, table))
+        if not obeys_as_printed(formulas[-1], limits):
+            return None
     error = table.mean((predicted - table.y) ** 2)
     rmse = math.sqrt(error) * table.y_scale
     return (

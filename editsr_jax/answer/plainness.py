@@ -1,6 +1,7 @@
 """Evidence from a formula's constants. A law's are often 1, 1/2 or pi; an impostor's are not."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -13,14 +14,18 @@ from editsr_jax.trees.operators import POWERS, is_simple
 _EVEN_ODDS = 0.5
 _RARITY = 1.5  # The odds of a tidy number fall with this power of its cost.
 _MOST_DEVIATIONS = 3.0
-_USUAL_EXPONENTS, _RARE_EXPONENT_NATS = (0, 0.5, 1, 2), 2.0
 
 
 def plainness(node: Node, data: Data) -> float:
     """Log odds that a formula, in the user's units, is a law."""
     exponents = [p for _, n in walk(node) for p in ([n.value] if n.op in POWERS else n.powers)]
-    num_rare = sum(is_simple(p) and abs(p) not in _USUAL_EXPONENTS for p in exponents)
-    return _tidiness(node, data) - _RARE_EXPONENT_NATS * num_rare
+    return _tidiness(node, data) - sum(map(_rarity, filter(is_simple, exponents)))
+
+
+def _rarity(exponent: float) -> float:
+    """Some fraction is near any fitted exponent, but laws have few besides 1/2, 1 and 2."""
+    top, bottom = Fraction(abs(exponent)).limit_denominator(12).as_integer_ratio()
+    return 2 * math.log(top * bottom) if top * bottom > 2 else 0.0
 
 
 def _tidiness(node: Node, data: Data) -> float:

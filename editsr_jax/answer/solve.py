@@ -70,9 +70,9 @@ def _search(
     return states
 
 
-def _constant_answer(value: float, table: Table) -> Answer | None:
+def _constant_answer(value: float, table: Table, limits: Limits) -> Answer | None:
     size, part = measure(leaf(value))[0], Part(table, make_objective(table, MAX_ROWS, False))
-    if not (equation := scored([leaf(value)], size, table, Limits())):
+    if not (equation := scored([leaf(value)], size, table, limits)):
         return None
     appraisal = appraise(Candidate(leaf(value), 0.0, size, 1), equation, [part], has_sigma=False)
     return Answer([equation], 0, *appraisal, rivals=[], steps=[])
@@ -109,7 +109,7 @@ def solve(
         clock = Clock(settings)
         table = make_table(X, y, knowledge, settings.seed)
         is_plain = not (np.ptp(y) or table.group.any() or knowledge.named_columns)
-        if is_plain and (answer := _constant_answer(float(y[0]), table)):
+        if is_plain and (answer := _constant_answer(float(y[0]), table, knowledge.limits)):
             return answer
         paused = time.perf_counter()
         engine = load_engine(settings.weights, observer.on_compile)

@@ -33,6 +33,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     add("--require", **column, help="a column that must occur")
     add("--increasing", default=[], **column, help="the target never falls as this column rises")
     add("--decreasing", default=[], **column, help="the target never rises with this column")
+    add("--rules", type=Path, metavar="FILE", help="what to forbid, require, prefer or avoid")
 
     add = fit.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the result as JSON")

@@ -17,7 +17,7 @@ from editsr_jax.app.tables import Roles, as_labels, read_measurements, read_tabl
 
 def _check_outputs(options: Namespace) -> None:
     """Before the search, so that none of it is lost."""
-    taken = [options.file.resolve()]
+    taken = [path.resolve() for path in (options.file, options.rules) if path]
     for path in filter(None, (options.save, options.report)):
         if path.resolve() in taken:
             raise ValueError(f"{path} would be overwritten: choose another name")
@@ -48,7 +48,8 @@ def fit(options: Namespace) -> None:
 
     operators = _words(options.binary_operators), _words(options.unary_operators)
     monotonic = dict.fromkeys(options.increasing, 1) | dict.fromkeys(options.decreasing, -1)
-    hints = Hints(options.guesses, *operators, options.maxsize, options.require, monotonic)
+    limits = options.maxsize, options.require, monotonic, options.rules
+    hints = Hints(options.guesses, *operators, *limits)
     model = discover(data, hints, settings, shows_progress=True)
     for note in model.notes:
         print(note, file=sys.stderr)

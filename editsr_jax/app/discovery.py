@@ -75,6 +75,8 @@ def discover(data: Measurements, hints: Hints, settings: Settings, shows_progres
     check_size(data.X)
     known = _knowledge(hints, data, 0)
     named = [data.inputs[j] for j in (*known.named_columns, *known.limits.monotonic)]
+    rules = known.limits.rules.rules if known.limits.rules else ()
+    named += [c for c in data.inputs if any(c.name in rule.automaton.words for rule in rules)]
     data, dimensions = _with_known_units(without_idle_columns(data, named))
     notes = data.notes + read_guesses(hints, data.inputs, data.targets[0])[1]
     labels, groups = _numbered_groups(data.groups)

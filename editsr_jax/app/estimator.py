@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from editsr_jax.app import summary
 from editsr_jax.app.discovery import discover
 from editsr_jax.app.display import print_summary
+from editsr_jax.app.formula_rules import Rules
 from editsr_jax.app.frames import headers_of, read_inputs
 from editsr_jax.app.hints import Hints
 from editsr_jax.app.measurements import Column, Measurements, name_columns, weights_from_sigma
@@ -60,6 +61,8 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         Columns that must occur.
     monotonic : dict
         1 for a column that the target must never fall with, -1 for one it must never rise with.
+    rules : str, list of str or Path
+        Lines such as "forbid $* sin $* sin $*", which may also require, prefer or avoid.
     group_by : column
         A column of labels. Its groups of rows share one formula, and each has its own constants.
 
@@ -94,6 +97,7 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         maxsize: int | None = None,
         required: Sequence[str | int] | None = None,
         monotonic: Mapping[Any, int] | None = None,
+        rules: Rules | None = None,
         group_by: str | int | None = None,
     ) -> None:
         self.max_time = max_time
@@ -109,6 +113,7 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.maxsize = maxsize
         self.required = required
         self.monotonic = monotonic
+        self.rules = rules
         self.group_by = group_by
 
     def fit(

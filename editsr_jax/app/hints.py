@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
+from editsr_jax.app.formula_rules import Rules, read_rulebook
 from editsr_jax.app.measurements import Column, find_column
 from editsr_jax.search.knowledge import Guess, Limits
 from editsr_jax.search.limits import BINARY_OPERATORS, UNARY_OPERATORS
@@ -30,6 +31,7 @@ class Hints(NamedTuple):
     maxsize: int | None = None
     required: Sequence[str | int] | None = None
     monotonic: Mapping[Any, int] | None = None
+    rules: Rules | None = None
 
 
 def _as_list(items: Any) -> list:
@@ -64,7 +66,9 @@ def read_limits(hints: Hints, inputs: Sequence[Column]) -> Limits:
         raise ValueError("monotonic must map each column to 1 (increasing) or -1 (decreasing)")
     required = tuple(map(index, _as_list(hints.required)))
     monotonic = {index(column): int(direction) for column, direction in directions.items()}
-    return Limits(_operators(hints), size or math.inf, required, monotonic)
+    operators, names = _operators(hints), [column.name for column in inputs]
+    rules = read_rulebook(hints.rules, names, operators, required)
+    return Limits(operators, size or math.inf, required, monotonic, rules)
 
 
 def _read_guess(text: str, inputs: Sequence[Column], target: Column) -> tuple[Guess, list[str]]:

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import jax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from editsr_jax.networks.encoder import Encoding
-from editsr_jax.networks.writer import Logits, Prompt, Writer, write
-from editsr_jax.trees.grammar import draft_mask
+from editsr_jax.networks.writer import Logits, MaskFn, Prompt, Writer, write
 from editsr_jax.trees.padded import Tree
 
 MAX_DRAFT = 22  # The rest of the padding is room for edits.
@@ -28,9 +26,9 @@ def sample_drafts(
     params: Any,
     key: PRNGKeyArray,
     encoding: Encoding,
+    mask_fn: MaskFn,
     temperature: Float[Array, " batch"],
 ) -> Tree:
-    """One valid tree of at most MAX_DRAFT nodes for each temperature, all for one table."""
-    mask_fn = jax.vmap(lambda written: draft_mask(written, MAX_DRAFT))
+    """One tree of at most MAX_DRAFT nodes for each temperature, all for one table."""
     prompt = _prompt(encoding, len(temperature))
     return write(decoder, params, key, prompt, mask_fn, MAX_DRAFT, temperature)

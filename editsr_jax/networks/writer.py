@@ -27,7 +27,16 @@ from editsr_jax.trees.padded import NUM_SLOTS, Tree, open_operands
 from editsr_jax.trees.tokens import ABSENT, NUM_CLASSES, classify, constants
 
 Classes = Int[Array, "batch nodes slots"]
-MaskFn = Callable[[Int[Array, "batch nodes"]], Bool[Array, "batch tokens"]]
+
+
+class Allowed(NamedTuple):
+    """What may be written next."""
+
+    tokens: Bool[Array, "*batch tokens"]
+    exponents: Bool[Array, "*batch slots classes"]  # If it is a leaf.
+
+
+MaskFn = Callable[[Int[Array, "batch nodes"]], Allowed]
 
 
 class Prompt(NamedTuple):
@@ -170,9 +179,11 @@ def write(
         index = memory.visible.shape[1] + position
         hidden, logits, caches = run(Writer.advance, state.x, state.caches, index, bias)
         op_noise, slot_noise = jnp.split(noise[position], [len(Op)], axis=-1)
-        scores = jnp.where(mask_fn(state.op), logits[:, 0] + op_noise, -jnp.inf)
+        allowed = mask_fn(state.op)
+        scores = jnp.where(allowed.tokens, logits[:, 0] + op_noise, -jnp.inf)
         op = jnp.argmax(scores, axis=-1, keepdims=True).astype(jnp.int32)
-        classes = write_slots(hidden, op, slot_noise.reshape(batch, NUM_SLOTS, NUM_CLASSES))
+        slot_noise = slot_noise.reshape(batch, NUM_SLOTS, NUM_CLASSES)
+        classes = write_slots(hidden, op, jnp.where(allowed.exponents, slot_noise, -jnp.inf))
         return _Writing(
             position + 1,
             state.op.at[:, position].set(op[:, 0]),

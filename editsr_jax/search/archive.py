@@ -20,11 +20,14 @@ class Archive:
         self._sharpness = sharpness
         self.candidates: list[Candidate] = []
         self._slot_of: dict[object, int] = {}
-        self._log_error, self._size, self._visits = np.zeros((3, _CAPACITY))
+        self._log_error, self._size, self._visits, self._disfavour = np.zeros((4, _CAPACITY))
         self._best_of_size: dict[int, Candidate] = {}
 
-    def add(self, candidate: Candidate, is_admissible: bool = True) -> None:
-        """One that is not admissible may lead to an answer, but is none itself."""
+    def add(self, candidate: Candidate, is_admissible: bool = True, disfavour: float = 0) -> None:
+        """One that is not admissible may lead to an answer, but is none itself.
+
+        `disfavour` is in nats, and comes from the user's rules.
+        """
         rival = self._best_of_size.get(candidate.size)
         if is_admissible and (rival is None or candidate.loss < rival.loss):
             self._best_of_size[candidate.size] = candidate
@@ -48,27 +51,28 @@ class Archive:
                 self._visits[slot] = 0
         self.candidates[slot] = candidate
         self._log_error[slot], self._size[slot] = error, candidate.size
+        self._disfavour[slot] = disfavour
         self._slot_of.update(dict.fromkeys(keys, slot))
 
     def _costs(self) -> np.ndarray:
         count = len(self.candidates)
-        return self._log_error[:count] + _PRESSURE * self._size[:count]
+        return self._log_error[:count] + _PRESSURE * (self._size + self._disfavour)[:count]
 
     def _forget_worse_half(self) -> None:
         kept = np.argsort(self._costs())[: _CAPACITY // 2]
-        candidates, visits = [self.candidates[slot] for slot in kept], self._visits[kept]
+        rows = [(self.candidates[k], self._visits[k], self._disfavour[k]) for k in kept]
         self.candidates, self._slot_of = [], {}
-        for candidate, count in zip(candidates, visits, strict=True):
-            self.add(candidate, is_admissible=False)
-            self._visits[len(self.candidates) - 1] = count
+        for candidate, visits, disfavour in rows:
+            self.add(candidate, False, disfavour)
+            self._visits[len(self.candidates) - 1] = visits
 
-    def visit(self, max_size: float, effort: float) -> tuple[Node, bool]:
+    def visit(self, max_size: float, effort: float, is_choosy: bool = False) -> tuple[Node, bool]:
         """A good candidate within `max_size`, and whether this is its first full visit.
 
         Visits are shared out by rank. Shared by error, they would all go to impostors, whose
         error falls with every term that is added.
         """
-        cost = self._costs()
+        cost = self._costs() + is_choosy * self._disfavour[: len(self.candidates)]
         sizes = self._size[: len(cost)]
         small = np.flatnonzero(sizes <= max(max_size, sizes.min()))
         ranked = small[np.argsort(cost[small])[:_RANKED]]

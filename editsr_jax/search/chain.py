@@ -1,6 +1,7 @@
 """The rectification chain: tag, edit, apply, fit, in one `lax.while_loop` over padded trees."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import chex
@@ -9,7 +10,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from editsr_jax.trees.edits import Action, action_mask, apply_edit, patch_mask
+from editsr_jax.networks.writer import MaskFn
+from editsr_jax.search.masks import Masks, allowed_in_patch, each_breaches
+from editsr_jax.trees.edits import Action, action_mask, apply_edit
 from editsr_jax.trees.padded import Tree, num_nodes
 
 _NODE_COST = 0.3  # The fall in log loss that makes up for one more node.
@@ -19,7 +22,7 @@ Choices = Int[Array, " batch"]
 # trees -> tags, which have `logits` of shape [batch, nodes, actions]
 TagFn = Callable[[Tree], Any]
 # key, tags, sites, actions, mask function -> patches. Each tree has `branches` edits in a row.
-EditFn = Callable[[PRNGKeyArray, Any, Choices, Choices, Callable[[Array], Array]], Tree]
+EditFn = Callable[[PRNGKeyArray, Any, Choices, Choices, MaskFn], Tree]
 # trees -> fitted trees and their losses
 FitFn = Callable[[Tree], tuple[Tree, Float[Array, " batch"]]]
 
@@ -56,6 +59,7 @@ def rectify(
     key: PRNGKeyArray,
     trees: Tree,
     temperature: Float[Array, " batch"],
+    masks: Masks,
     *,
     tag_fn: TagFn,
     edit_fn: EditFn,
@@ -85,15 +89,16 @@ def rectify(
         current, chain = state
         tag_key, edit_key = jax.random.split(jax.random.fold_in(key, chain.num_edits))
         tags = tag_fn(current)
-        logits, current = jax.tree.map(branch, (tags.logits, current))
+        breached = each_breaches(masks, current)
+        logits, current, breached = jax.tree.map(branch, (tags.logits, current, breached))
         noise = temperature[:, None, None] * jax.random.gumbel(tag_key, logits.shape, logits.dtype)
         site, action = choose_edits(logits, jax.vmap(action_mask)(current), noise)
-
-        def mask_fn(written: Array) -> Array:
-            return jax.vmap(patch_mask)(current, site, action, written)
-
+        mask_fn = partial(
+            jax.vmap(partial(allowed_in_patch, masks)), current, breached, site, action
+        )
         patch = edit_fn(edit_key, tags, site, action, mask_fn)
         edited, loss = fit_fn(jax.vmap(apply_edit)(current, site, patch))
+        loss = jnp.where(each_breaches(masks, edited)[:, 0, 0], jnp.inf, loss)
         logs = (chain.trees, chain.loss, chain.site, chain.action)
         step = (edited, loss, site, action)
         logged = jax.tree.map(lambda log, new: log.at[chain.num_edits].set(new), logs, step)

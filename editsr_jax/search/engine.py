@@ -29,7 +29,7 @@ from editsr_jax.search.programs import programs
 
 _PACKAGE = Path(__file__).parents[1]
 _COMPILED_SOURCES = ["trees/*.py", "fitting/*.py", "networks/*.py"]
-_COMPILED_SOURCES += ["search/chain.py", "search/programs.py", "search/sizes.py"]
+_COMPILED_SOURCES += ["search/chain.py", "search/masks.py", "search/programs.py", "search/sizes.py"]
 
 
 class Engine(NamedTuple):

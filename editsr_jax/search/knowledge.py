@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from editsr_jax.search.rulebook import Rulebook
+
 
 class Limits(NamedTuple):
     operators: frozenset[str] | None = None  # By PySR's names. None allows all.
     max_size: float = math.inf
     required: tuple[int, ...] = ()
     monotonic: Mapping[int, int] = {}  # By column: 1 for increasing, -1 for decreasing.
+    rules: Rulebook | None = None
 
 
 class Guess(NamedTuple):
@@ -35,4 +38,5 @@ class Knowledge(NamedTuple):
     @property
     def named_columns(self) -> list[int]:
         guessed = (column for guess in self.guesses for column in guess.columns)
-        return sorted({*self.limits.required, *guessed})
+        ruled = self.limits.rules.named_columns if self.limits.rules else ()
+        return sorted({*self.limits.required, *guessed, *ruled})

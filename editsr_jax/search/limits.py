@@ -3,10 +3,15 @@
 import numpy as np
 
 from editsr_jax.search.knowledge import Limits
+from editsr_jax.search.mask_tables import masks_for
+from editsr_jax.search.masks import Masks, no_masks
 from editsr_jax.search.objective import Candidate
+from editsr_jax.search.paths import along, paths_of, printed_paths
+from editsr_jax.search.rulebook import Rulebook, Standing
 from editsr_jax.search.table import Table
+from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, columns_of, walk
+from editsr_jax.trees.node import Node, columns_of, unpack, variable, walk
 from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op
 from editsr_jax.trees.padded import Tree
 
@@ -24,12 +29,45 @@ def _forbidden_ops(operators: frozenset[str]) -> list[Op]:
     return forbidden + [Op.ADD] * operators.isdisjoint({"+", "-"})
 
 
-def without_forbidden(trees: Tree, limits: Limits) -> Tree:
-    """Blank the trees that can be refused without a fit."""
-    if limits.operators is None:
-        return trees
-    is_allowed = ~np.isin(trees.op, _forbidden_ops(limits.operators)).any(axis=1, keepdims=True)
-    return Tree(trees.op * is_allowed, trees.params)
+def _column_names(rules: Rulebook, table: Table) -> list[str]:
+    return [rules.names[column] for column in table.columns.tolist()]
+
+
+def standing(node: Node, table: Table, limits: Limits) -> Standing:
+    if not (rules := limits.rules):
+        return Standing()
+    return rules.judge(paths_of(node, _column_names(rules, table)))
+
+
+def obeys_as_printed(formula: Formula, limits: Limits) -> bool:
+    rules = limits.rules
+    return not rules or rules.judge(printed_paths(formula.sympy(rules.names))).is_allowed
+
+
+def network_masks(table: Table, limits: Limits) -> Masks:
+    rules = limits.rules
+    return masks_for(rules.forbidding, _column_names(rules, table)) if rules else no_masks()
+
+
+def required_factors(table: Table, limits: Limits) -> list[Node]:
+    """One for each rule that requires a path."""
+    if not (rules := limits.rules):
+        return []
+    place = {name: j for j, name in enumerate(_column_names(rules, table))}
+    return [along(path[:-1], variable(place.get(path[-1], 0))) for path in rules.examples]
+
+
+def without_forbidden(trees: Tree, table: Table, limits: Limits, is_choosy: bool) -> Tree:
+    """Blank the trees that need no fit to be refused; if choosy, all but the best liked."""
+    is_kept = trees.op[:, 0] != Op.PAD
+    if limits.operators is not None:
+        is_kept &= ~np.isin(trees.op, _forbidden_ops(limits.operators)).any(axis=1)
+    if limits.rules and is_kept.any():
+        nodes = map(unpack, trees.op[is_kept], trees.params[is_kept])
+        standings = [standing(node, table, limits) for node in nodes]
+        best = min(standings)
+        is_kept[is_kept] = [not s.is_forbidden and (s == best or not is_choosy) for s in standings]
+    return Tree(trees.op * is_kept[:, None], trees.params)
 
 
 def _can_raise(exponent: float, operators: frozenset[str]) -> bool:
@@ -54,7 +92,7 @@ def _can_write(root: Node, operators: frozenset[str], table: Table) -> bool:
 
 def is_expressible(candidate: Candidate, table: Table, limits: Limits) -> bool:
     """The limits that further edits seldom mend. A formula that breaks them is not even kept."""
-    if candidate.size > limits.max_size:
+    if candidate.size > limits.max_size or standing(candidate.node, table, limits).is_forbidden:
         return False
     return limits.operators is None or _can_write(candidate.node, limits.operators, table)
 

@@ -11,7 +11,7 @@ from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.table import Table
 from editsr_jax.trees.node import Node
 
-_NATS_PER_SIZE = 0.8
+NATS_PER_SIZE = 0.8
 
 
 class Candidate(NamedTuple):
@@ -82,4 +82,4 @@ def description_length(candidate: Candidate, objective: Objective) -> float:
         return math.inf
     variance = max(candidate.loss, EXACT_LOSS) * num_rows / max(spare_rows, 1)
     residuals = spare_rows / 2 * math.log(variance) + objective.nats
-    return residuals + _NATS_PER_SIZE * candidate.size
+    return residuals + NATS_PER_SIZE * candidate.size

@@ -12,6 +12,7 @@ import numpy as np
 
 from editsr_jax.search.algebra import Recipe, transformed
 from editsr_jax.search.dictionary import Dictionary
+from editsr_jax.search.objective import NATS_PER_SIZE
 from editsr_jax.search.pool import Pool, make_pool
 from editsr_jax.search.refinement import NUDGE
 from editsr_jax.search.table import Table
@@ -34,7 +35,6 @@ _MONOMIALS = 100
 _LEADERS = 16
 _PARALLEL = 1e-4
 _DRAFTS = 16
-_NATS_PER_SIZE = 0.8
 
 
 def _atoms(
@@ -46,7 +46,7 @@ def _atoms(
     usable = np.flatnonzero(~dictionary.powers[:, is_absent & ~is_absent.all()].any(axis=1))
     usable = usable[1 : _MONOMIALS + 1]
     powers = dictionary.powers[usable]
-    odds = np.exp(-_NATS_PER_SIZE * dictionary.sizes[usable] - (powers.max(axis=1) < 0))
+    odds = np.exp(-NATS_PER_SIZE * dictionary.sizes[usable] - (powers.max(axis=1) < 0))
 
     groups, functions = [], []
     for _, node in walk(parent):

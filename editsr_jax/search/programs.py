@@ -1,6 +1,7 @@
 """The five compiled programs of a search. Their shapes are fixed, so they serve every table."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,6 +19,7 @@ from editsr_jax.networks.features import Features, describe, stack_features
 from editsr_jax.networks.model import Params, build
 from editsr_jax.networks.symptoms import diagnose
 from editsr_jax.search.chain import Chain, rectify
+from editsr_jax.search.masks import Masks, allowed_in_draft, no_masks
 from editsr_jax.search.sizes import (
     CHAIN_BATCH,
     CHAIN_BRANCHES,
@@ -47,14 +49,19 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
     def encode(params: Params, features: Features) -> Any:
         return networks.encoder.apply({"params": params["encoder"]}, features)
 
-    def draft(params: Params, encoding: Encoding, seed: jax.Array, temperature: jax.Array) -> Tree:
-        key = jax.random.key(seed)
-        return sample_drafts(networks.decoder, params["decoder"], key, encoding, temperature)
+    def draft(
+        params: Params, encoding: Encoding, seed: jax.Array, masks: Masks, temperature: jax.Array
+    ) -> Tree:
+        key, mask_fn = jax.random.key(seed), jax.vmap(partial(allowed_in_draft, masks))
+        return sample_drafts(
+            networks.decoder, params["decoder"], key, encoding, mask_fn, temperature
+        )
 
     def chain(
         params: Params,
         encoding: Encoding,
         seed: jax.Array,
+        masks: Masks,
         branches: Branches,
         trees: Tree,
         rows: Rows,
@@ -80,6 +87,7 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
             jax.random.key(seed),
             trees,
             branches.temperature,
+            masks,
             tag_fn=tag_fn,
             edit_fn=edit_fn,
             fit_fn=fit_fn,
@@ -97,10 +105,10 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
     return {
         "chain": (
             chain,
-            (params, encoding, seed, branches, few, rows),
+            (params, encoding, seed, no_masks(), branches, few, rows),
         ),
         "fit": (fit_trees, (many, np.zeros(FIT_BATCH), rows, QUICK_FIT)),
-        "draft": (draft, (params, encoding, seed, np.zeros(DRAFT_BATCH))),
+        "draft": (draft, (params, encoding, seed, no_masks(), np.zeros(DRAFT_BATCH))),
         "linearize": (linearize, (Tree(few.op[0], few.params[0]), rows)),
         "encode": (encode, (params, features)),
     }

@@ -7,8 +7,11 @@ from functools import cache, partial
 from itertools import chain, cycle
 from typing import NamedTuple
 
+import jax
+
 from editsr_jax.search import tasks
 from editsr_jax.search.dictionary import make_dictionary
+from editsr_jax.search.limits import network_masks
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.sizes import CHAIN_BATCH
 from editsr_jax.search.state import SearchState
@@ -24,11 +27,9 @@ class Task(NamedTuple):
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
 _OPENING = ["algebra", "screen", "relation", "decoder"]
 _OPENING += ["algebra", "screen", "relation", "bend", "decoder"] * 4
-_CYCLE = ["screen", "chain", "bend", "screen", "sum", "decoder", "screen", "relation", "screen"]
-_CYCLE += ["decoder", "bend", "screen", "sum", "chain", "screen", "relation", "decoder", "screen"]
-_CYCLE += ["bend", "algebra"]
-_CYCLE[4:4] = ["pair"]
-_CYCLE[15:15] = ["pair"]
+_CYCLE = ["screen", "wave", "chain", "bend", "screen", "pair", "sum", "decoder", "screen"]
+_CYCLE += ["relation", "screen", "decoder", "bend", "screen", "sum", "chain", "screen", "pair"]
+_CYCLE += ["relation", "decoder", "screen", "bend", "algebra"]
 _REPAIRS = ["chain", "screen", "screen", "sum", "screen", "bend"] * 3  # Guesses come first.
 _KINDS = {
     "full": {*_CYCLE},
@@ -64,12 +65,13 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
     allowances, power_product_size = cycle(_SIZE_ALLOWANCES), 4 + 2.5 * table.X.shape[1]
     started: Counter[str] = Counter()
     simplified = sketched = None
+    masks = jax.device_put(network_masks(table, state.limits))
 
     def visit(is_repair: bool, effort: float, room: float = 1.0) -> tuple[Node, bool]:
         if is_repair:
             guess_size = max(guess.size for guess in state.guesses)
-            return state.repairs.visit(guess_size + next(allowances) / 2, effort)
-        return state.archive.visit(power_product_size + room * next(allowances), effort)
+            return state.repairs.visit(guess_size + next(allowances) / 2, effort, is_choosy)
+        return state.archive.visit(power_product_size + room * next(allowances), effort, is_choosy)
 
     for kind in kinds:
         started[kind] += 1
@@ -78,7 +80,10 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         dictionary, closest = rng.choice((usual, unusual)), state.archive.closest.node
         if state.objective is not sketched or started.total() % _TASKS_PER_SKETCH == 0:
             sketch, sketched = state.sketch(rng), state.objective
-        context = tasks.Context(engine, *sketch, state.objective, dictionary, state.limits, closest)
+        # Half of the work ignores preferences, so that a wrong one hides nothing.
+        is_choosy = bool(state.limits.rules) and rng.random() < 0.5
+        rules = state.limits, masks, is_choosy
+        context = tasks.Context(engine, *sketch, state.objective, dictionary, *rules, closest)
         common = (context, random.Random(rng.getrandbits(64)))
         is_repair = bool(state.guesses) and kind not in ("algebra", "decoder")
         is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)
@@ -92,6 +97,10 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         elif kind == "chain":
             parents = [visit(is_repair, _CHAIN_EFFORT, _CHAIN_ROOM)[0] for _ in range(CHAIN_BATCH)]
             work = partial(tasks.repair_by_chain, *common, parents)
+        elif kind == "wave":  # A sketch would smooth it away.
+            unsmoothed = context._replace(table=table, objective=state.objective)
+            parent = visit(is_repair, 0)[0] if rng.random() < 0.5 else state.best.node
+            work = partial(tasks.add_wave, unsmoothed, common[1], parent)
         elif kind == "screen":
             work = partial(tasks.edit_by_screening, *common, *visit(is_repair, 1.0))
         else:

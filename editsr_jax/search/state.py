@@ -14,22 +14,29 @@ from editsr_jax.search.engine import Engine
 from editsr_jax.search.guesses import fit_guess
 from editsr_jax.search.knowledge import Guess, Limits
 from editsr_jax.search.length import full_length
-from editsr_jax.search.limits import is_admissible, is_expressible
+from editsr_jax.search.limits import is_admissible, is_expressible, required_factors, standing
 from editsr_jax.search.noise import noise_objective
-from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
+from editsr_jax.search.objective import (
+    NATS_PER_SIZE,
+    Candidate,
+    Objective,
+    description_length,
+    make_objective,
+)
 from editsr_jax.search.refinement import refit, settle
 from editsr_jax.search.residuals import find_neighbours, is_mostly_noise, looks_like_noise
 from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.sketch import Sketch, make_sketch
 from editsr_jax.search.table import Table
 from editsr_jax.trees.alignment import align
-from editsr_jax.trees.node import Node, num_padded_nodes, pack
+from editsr_jax.trees.node import Node, mul, num_padded_nodes, pack
 
 # Tasks without a better answer, for each second of the budget: its size, within these bounds.
 _PATIENCE = (10, 30)
 _NOISY_ROWS = 1024
 _ROWS_PER_SHARPNESS = 30
 _NOISE_FITS = 3
+_UNMET_NATS = 10.0
 
 
 class SearchState:
@@ -47,11 +54,13 @@ class SearchState:
         self.neighbours = find_neighbours(table)
         self.num_tasks = self.improved_at = 0
         self.leaves_noise = False
-        self._next_review = 16
+        self._next_review = 8
         objective = make_objective(table, SCREENED_ROWS, is_relative=True)
         fitted = [fit_guess(g, engine, table, objective, random.Random(0)) for g in guesses]
         self.guesses = [fits[0] for fits in fitted]
-        drafts = settle(engine, objective, table.signed, pack([*first_drafts(table), *starts]))
+        nodes, factors = first_drafts(table), required_factors(table, limits)
+        nodes += [mul(node, *factors) for node in nodes if factors]
+        drafts = settle(engine, objective, table.signed, pack([*nodes, *starts]))
         self._restart(objective, drafts, [found for fits in fitted for found in fits])
 
     def _restart(
@@ -72,7 +81,10 @@ class SearchState:
         return is_expressible(candidate, self.table, self.limits)
 
     def may_answer(self, candidate: Candidate) -> bool:
-        return is_admissible(candidate.node, self.table.X, self.table, self.limits)
+        node, table, limits = candidate.node, self.table, self.limits
+        return standing(node, table, limits).is_allowed and is_admissible(
+            node, table.X, table, limits
+        )
 
     def obeys(self, candidate: Candidate) -> bool:
         return self.may_write(candidate) and self.may_answer(candidate)
@@ -85,19 +97,26 @@ class SearchState:
 
     def as_described(self, candidate: Candidate) -> Candidate:
         """A shape that the user gave costs nothing to state. Its constants still cost digits."""
-        return candidate._replace(size=0) if self.was_guessed(candidate) else candidate
+        return self._as_preferred(
+            candidate._replace(size=0) if self.was_guessed(candidate) else candidate
+        )
+
+    def _as_preferred(self, candidate: Candidate) -> Candidate:
+        nats = standing(candidate.node, self.table, self.limits).nats
+        return candidate._replace(size=candidate.size + round(nats / NATS_PER_SIZE))
 
     def _merge(self, candidates: list[Candidate], is_repair: bool = False) -> None:
         # The full comparison is slow, so only those that may win are put to it.
-        bar = description_length(self.best, self.objective) - 0.01
+        bar = description_length(self._as_preferred(self.best), self.objective) - 0.01
         for rival in filter(self.may_write, candidates):
             if is_repair:
                 self.repairs.add(rival)
-            may_answer = self.may_answer(rival)
-            self.archive.add(rival, may_answer)
-            may_win = self._length == math.inf or description_length(rival, self.objective) < bar
+            may_answer, rated = self.may_answer(rival), self._as_preferred(rival)
+            _, num_unmet, nats = standing(rival.node, self.table, self.limits)
+            self.archive.add(rival, may_answer, nats + _UNMET_NATS * num_unmet)
+            may_win = self._length == math.inf or description_length(rated, self.objective) < bar
             if may_answer and may_win:
-                length = full_length(rival, self.objective, self.table, self.neighbours)
+                length = full_length(rated, self.objective, self.table, self.neighbours)
                 if length < self._length - 0.5:
                     self.improved_at = self.num_tasks
                     weight = self.objective.weight

@@ -22,6 +22,7 @@ from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.engine import Engine
 from editsr_jax.search.knowledge import Limits
 from editsr_jax.search.limits import without_forbidden
+from editsr_jax.search.masks import Masks
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.pairs import pool_for, product_drafts, sum_drafts
 from editsr_jax.search.programs import Branches
@@ -30,6 +31,7 @@ from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
 from editsr_jax.search.simplifying import removals, respellings
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH, FIT_BATCH
+from editsr_jax.search.spectra import wave_drafts
 from editsr_jax.search.table import Table
 from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, leaf, mul, pack, replace
@@ -42,6 +44,7 @@ _CHAIN_TEMPERATURES = (0.6, 1.2)
 _DRAFT_TEMPERATURES = (0.6, 1.1)
 # The shares of a chain's edits whose patch may take up any column, and whose exponents are fitted.
 _WIDE, _LOOSE = 0.25, 0.5
+_WHOLE = 0.4
 _POOL_ROWS = (32, 64)  # Without noise, and with it.
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
@@ -53,6 +56,8 @@ class Context(NamedTuple):
     final: Objective  # For the few trees that go on to the archive.
     get_dictionary: Callable[[], Dictionary]  # Slow the first time, and not every task needs it.
     limits: Limits
+    masks: Masks
+    is_choosy: bool  # Only the trees that the user's rules like best are fitted.
     closest: Node  # The formula with the lowest loss so far.
 
     @property
@@ -76,7 +81,7 @@ class Context(NamedTuple):
         self, trees: Tree, count: int = _KEPT, pressure: float = _PRESSURE
     ) -> list[Candidate]:
         """Fit all the trees quickly; then snap and tidy the few that deserve it."""
-        trees = without_forbidden(trees, self.limits)
+        trees = without_forbidden(trees, self.table, self.limits, self.is_choosy)
         return self.settle(promising(self.engine, self.objective, trees, count, pressure))
 
     def settle(self, trees: Tree) -> list[Candidate]:
@@ -140,7 +145,8 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
 
 def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
     table, dictionary = context.table, context.get_dictionary()
-    site, wanted, kept, rest = _choose_hole(context, rng, root)
+    whole = leaf(1.0) if rng.random() < _WHOLE else root
+    site, wanted, kept, rest = _choose_hole(context, rng, whole)
     count = _POOL_ROWS[context.final.sharpness > 1]
     weight = (context.screening_weight * np.abs(site.adjoint))[:count]
     wanted, rest, pressure = wanted[:count], rest[:count], rng.uniform(0.03, 0.2)
@@ -152,12 +158,19 @@ def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Ca
     drafts += sum_drafts(pool, table, wanted, weight, plain, [leaf(1.0), *terms], pressure)
     recipe = random_recipe(table.X[: len(rest)], rest, kept, rng)
     drafts += sum_drafts(pool, table, wanted, weight, recipe, [leaf(1.0)], pressure)
-    return context.refine(pack([replace(root, site.path, draft) for draft in drafts]))
+    return context.refine(pack([replace(whole, site.path, draft) for draft in drafts]))
+
+
+def add_wave(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
+    drafts = wave_drafts(parent, context.table, context.get_dictionary(), rng)
+    return context.refine(pack(drafts), _KEPT // 2) if drafts else []
 
 
 def draft_by_decoder(context: Context, rng: random.Random) -> list[Candidate]:
     engine, temperature = context.engine, np.linspace(*_DRAFT_TEMPERATURES, DRAFT_BATCH)
-    drafts = engine.draft(engine.params, context.encode(rng), _seed(rng), temperature)
+    drafts = engine.draft(
+        engine.params, context.encode(rng), _seed(rng), context.masks, temperature
+    )
     room = (0, MAX_NODES - drafts.op.shape[1])
     trees = Tree(np.pad(drafts.op, ((0, 0), room)), np.pad(drafts.params, ((0, 0), room, (0, 0))))
     return context.refine(join(trees, loosened(trees)), 2 * _KEPT)
@@ -170,7 +183,7 @@ def repair_by_chain(context: Context, rng: random.Random, nodes: list[Node]) -> 
     nudge = NUDGE * np.array([0, *np.logical_not(context.table.has_zero)])
     branches = Branches(temperatures, (draws < _WIDE) * nudge, (draws < _LOOSE) * nudge)
     chain = engine.chain(
-        engine.params, context.encode(rng), _seed(rng), branches, pack(nodes), rows
+        engine.params, context.encode(rng), _seed(rng), context.masks, branches, pack(nodes), rows
     )
     states = Tree(*(np.concatenate(np.asarray(steps)) for steps in chain.trees))
     loss, sharpness = np.ravel(chain.loss), context.objective.sharpness

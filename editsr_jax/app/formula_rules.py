@@ -1,0 +1,103 @@
+"""Rules about formulas, as users write them: a keyword and a pattern on each line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+
+from editsr_jax.rules.automaton import compile_pattern
+from editsr_jax.rules.patterns import PatternError, quote
+from editsr_jax.search.paths import OPERATOR_WORDS, Words
+from editsr_jax.search.rulebook import Rule, Rulebook
+
+MAX_RULES = 200
+DEFAULT_NATS = 3.0
+MOST_NATS = 20.0
+
+Rules = str | PathLike | Sequence[str | Sequence]
+
+_LINE = re.compile(
+    r"\s*(?P<kind>forbid|require|prefer|avoid)\b:?\s*"
+    r"((?P<nats>[-+]?\d*\.?\d+):?\s+(?=\S))?(?P<pattern>.*)",
+    re.IGNORECASE,
+)
+# The operators of `binary_operators` and `unary_operators` that can write each word.
+_WRITTEN_BY = {"add": {"+", "-"}, "div": {"/", "inv", "^"}, "sqrt": {"sqrt", "^"}, "pow": {"*"}}
+
+
+def _lines(rules: Rules) -> Iterator[str]:
+    if isinstance(rules, PathLike):
+        try:
+            rules = Path(rules).read_text(encoding="utf-8-sig")
+        except UnicodeError as error:
+            raise ValueError(f"{rules} is not UTF-8 text: save it with that encoding") from error
+    for rule in rules.splitlines() if isinstance(rules, str) else rules:
+        yield rule if isinstance(rule, str) else " ".join(map(str, rule))
+
+
+def _read_rule(line: str) -> Rule:
+    if not (match := _LINE.fullmatch(line.strip())):
+        raise ValueError("start it with forbid, require, prefer or avoid; give a file as a Path")
+    kind, nats = match["kind"].lower(), float(match["nats"] or DEFAULT_NATS)
+    try:
+        automaton = compile_pattern(match["pattern"])
+    except PatternError as error:
+        indent = len(line) - len(line.lstrip()) + match.start("pattern")
+        raise PatternError(indent + error.position, error.problem) from error
+    if kind in ("prefer", "avoid"):
+        if not 0 < nats <= MOST_NATS:
+            raise ValueError(f"a weight must be above 0, and at most {MOST_NATS:g}")
+        return Rule("prefer", match["pattern"], automaton, nats if kind == "prefer" else -nats)
+    if match["nats"]:
+        raise ValueError("only prefer and avoid take a weight")
+    return Rule("forbid" if kind == "forbid" else "require", match["pattern"], automaton)
+
+
+def read_rules(rules: Rules, names: Sequence[str] | None) -> list[Rule]:
+    """If the columns' `names` are given, any other word is an error."""
+    found = []
+    for number, line in enumerate(_lines(rules), start=1):
+        if line.strip() and not line.lstrip().startswith("#"):
+            try:
+                found.append(_read_rule(line))
+                for word in {*found[-1].automaton.words} - {*OPERATOR_WORDS, *(names or ())}:
+                    if names is not None:
+                        known = ", ".join(OPERATOR_WORDS)
+                        raise ValueError(f"{word!r} is neither an input column nor one of {known}")
+            except ValueError as error:
+                raise ValueError(
+                    f"rule on line {number}, {line.strip()[:60]!r}: {error}"
+                ) from error
+        if len(found) > MAX_RULES:
+            raise ValueError(f"give at most {MAX_RULES} rules")
+    return found
+
+
+def as_line(rule: Rule) -> str:
+    if rule.kind != "prefer":
+        return f"{rule.kind} {rule.text}"
+    return (
+        f"{'prefer' if rule.nats > 0 else 'avoid'} {min(abs(rule.nats), MOST_NATS):.1f} {rule.text}"
+    )
+
+
+def _allowed_words(operators: frozenset[str] | None) -> Words:
+    if operators is None:
+        return OPERATOR_WORDS
+    return tuple(word for word in OPERATOR_WORDS if operators & _WRITTEN_BY.get(word, {word}))
+
+
+def read_rulebook(
+    rules: Rules | None,
+    names: Sequence[str],
+    operators: frozenset[str] | None,
+    required: Sequence[int],
+) -> Rulebook | None:
+    """Raises `ValueError` for rules that nothing can satisfy."""
+    if rules is None or not (found := read_rules(rules, names)):
+        return None
+    book = Rulebook(found, names, _allowed_words(operators))
+    for pattern in ("$+", *(f"$* {quote(names[j])}" for j in required)):
+        what = "the rules" if pattern == "$+" else f"the rules and have the column {pattern[3:]}"
+        book.example(Rule("require", what, compile_pattern(pattern)))
+    return book
