@@ -1,0 +1,33 @@
+"""What a user may choose about training. It imports quickly, for the command line."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+DEFAULT_EPOCHS = 12
+DEFAULT_NEW_RULES = 300
+MAX_SPARE_RULES = 5000
+
+_ENOUGH_STEPS = 1500
+
+
+@dataclass(frozen=True)
+class Training:
+    beta: float = 0.5
+    spare_rules: int = 64
+    epochs: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.beta, Real) and 0 <= float(self.beta) <= 1):
+            raise ValueError(f"beta must be from 0 to 1, not {self.beta!r}")
+        if self.spare_rules not in range(MAX_SPARE_RULES + 1):
+            raise ValueError(f"give from 0 to {MAX_SPARE_RULES} spare rules")
+        for name, value, least in ("epochs", self.epochs, 1), ("the seed", self.seed, 0):
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
+
+    def steps(self, per_epoch: int) -> int:
+        """Unless told, a large data set gets fewer epochs, but at least two."""
+        if self.epochs:
+            return self.epochs * per_epoch
+        return max(min(DEFAULT_EPOCHS * per_epoch, _ENOUGH_STEPS), 2 * per_epoch)
