@@ -34,7 +34,7 @@ from editsr_jax.trees.operators import FUNCTIONS, Op
 _MONOMIALS = 100
 _LEADERS = 16
 _PARALLEL = 1e-4
-_DRAFTS = 16
+_DRAFTS = 10
 
 
 def _atoms(

@@ -39,7 +39,7 @@ _STEP_ODDS = np.array([*_UNARY.values(), *_BINARY.values()])
 _STEP_ODDS /= _STEP_ODDS.sum()
 
 _ROUNDS = 4
-_DRAWS = 2500
+_DRAWS = 1600
 _LARGEST_ARGUMENT = 200
 _FLATTENING = 0.7  # Drawn at their own odds, the operands would nearly always be the plainest.
 

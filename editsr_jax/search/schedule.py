@@ -25,8 +25,8 @@ class Task(NamedTuple):
 
 
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
-_OPENING = ["algebra", "screen", "relation", "decoder"]
-_OPENING += ["algebra", "screen", "relation", "bend", "decoder"] * 4
+_OPENING = ["algebra", "screen", "pair", "relation", "decoder"]
+_OPENING += ["algebra", "screen", "pair", "relation", "bend", "decoder"] * 4
 _CYCLE = ["screen", "wave", "chain", "bend", "screen", "pair", "sum", "decoder", "screen"]
 _CYCLE += ["relation", "screen", "decoder", "bend", "screen", "sum", "chain", "screen", "pair"]
 _CYCLE += ["relation", "decoder", "screen", "bend", "algebra"]

@@ -44,7 +44,6 @@ _CHAIN_TEMPERATURES = (0.6, 1.2)
 _DRAFT_TEMPERATURES = (0.6, 1.1)
 # The shares of a chain's edits whose patch may take up any column, and whose exponents are fitted.
 _WIDE, _LOOSE = 0.25, 0.5
-_WHOLE = 0.4
 _POOL_ROWS = (32, 64)  # Without noise, and with it.
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
@@ -145,8 +144,7 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
 
 def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
     table, dictionary = context.table, context.get_dictionary()
-    whole = leaf(1.0) if rng.random() < _WHOLE else root
-    site, wanted, kept, rest = _choose_hole(context, rng, whole)
+    site, wanted, kept, rest = _choose_hole(context, rng, root)
     count = _POOL_ROWS[context.final.sharpness > 1]
     weight = (context.screening_weight * np.abs(site.adjoint))[:count]
     wanted, rest, pressure = wanted[:count], rest[:count], rng.uniform(0.03, 0.2)
@@ -158,7 +156,7 @@ def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Ca
     drafts += sum_drafts(pool, table, wanted, weight, plain, [leaf(1.0), *terms], pressure)
     recipe = random_recipe(table.X[: len(rest)], rest, kept, rng)
     drafts += sum_drafts(pool, table, wanted, weight, recipe, [leaf(1.0)], pressure)
-    return context.refine(pack([replace(whole, site.path, draft) for draft in drafts]))
+    return context.refine(pack([replace(root, site.path, draft) for draft in drafts]))
 
 
 def add_wave(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
