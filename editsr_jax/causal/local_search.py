@@ -1,0 +1,77 @@
+"""Iterated local search over orders: polish one, shake it, and polish it again."""
+
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+from editsr_jax.causal.orders import Ordered, fit_order, move_each
+from editsr_jax.causal.problem import Mask, Problem
+from editsr_jax.causal.programs import program
+from editsr_jax.causal.selection import TINY_VARIANCE
+from editsr_jax.fitting.kernel import one_kernel
+
+NOTABLE = 0.1  # Nats. A smaller change of cost is a tie.
+
+_fit_order = program(one_kernel(fit_order), "fit_order")
+_move_each = program(one_kernel(move_each), "move_each")
+
+
+def cost_of(state: Ordered) -> float:
+    return float(np.sum(np.asarray(state.fits.cost)))
+
+
+def graph_of(problem: Problem, state: Ordered) -> Mask:
+    graph = np.zeros((int(problem.size),) * 2, bool)
+    effects, terms = np.nonzero(np.asarray(state.fits.terms))
+    graph[effects, np.asarray(problem.owners)[:, terms]] = True
+    return graph
+
+
+def _padded(problem: Problem, permutation: np.ndarray) -> np.ndarray:
+    return np.r_[permutation, len(permutation) : len(problem.known)].astype(np.int32)
+
+
+def fitted(problem: Problem, places: np.ndarray) -> Ordered:
+    no_terms = np.zeros((len(problem.known), len(problem.gram)), bool)
+    return _fit_order(problem, _padded(problem, places), no_terms)
+
+
+def greedy_places(covariance: np.ndarray, known: Mask) -> tuple[np.ndarray, np.ndarray]:
+    """Take next the variable that the earlier ones leave least of. Also returns what they leave."""
+    count, rest = len(known), covariance.copy()
+    places, variances = np.full(count, -1), np.zeros(count)
+    for place in range(count):
+        is_ready = (places < 0) & ~known[:, places < 0].any(axis=1)
+        chosen = np.argmin(np.where(is_ready, rest.diagonal(), np.inf))
+        places[chosen] = place
+        variances[chosen] = max(rest[chosen, chosen], TINY_VARIANCE * covariance[chosen, chosen])
+        rest -= np.outer(rest[chosen], rest[chosen] / variances[chosen])
+    return places, variances
+
+
+def polish(problem: Problem, state: Ordered, rng: np.random.Generator) -> Ordered:
+    """Move every variable in turn, until a whole pass gains nothing."""
+    count, size, before = int(problem.size), len(problem.known), np.inf
+    while cost_of(state) < before - NOTABLE:
+        before, luck = cost_of(state), rng.random((size, size)) * NOTABLE / size
+        state = _move_each(problem, state, _padded(problem, rng.permutation(count)), luck)
+    return state
+
+
+def _shaken(problem: Problem, state: Ordered, rng: np.random.Generator) -> np.ndarray:
+    count = int(problem.size)
+    places = np.array(state.places)[:count]
+    for pair in rng.integers(count, size=(round(np.log(count)) + 1, 2)):
+        places[pair] = places[pair[::-1]]
+    return places
+
+
+def local_optima(problem: Problem, start: Ordered, rng: np.random.Generator) -> Iterator[Ordered]:
+    """The best order so far, after polishing `start` and then after each restart."""
+    problem = jax.device_put(problem)
+    best = polish(problem, start, rng)
+    while True:
+        yield best
+        state = polish(problem, fitted(problem, _shaken(problem, best, rng)), rng)
+        best = state if cost_of(state) < cost_of(best) + NOTABLE else best

@@ -1,0 +1,82 @@
+"""Directions from what a linear Gaussian score cannot see: the noise's shape, and curvature."""
+
+from functools import cache
+
+import numpy as np
+
+from editsr_jax.causal.graphs import ancestors, compelled, places_in
+from editsr_jax.causal.local_search import NOTABLE
+from editsr_jax.causal.problem import Edges, Mask
+from editsr_jax.causal.regression import Regress, Regression, Variables
+
+
+def _members(row: np.ndarray) -> Variables:
+    return frozenset(np.flatnonzero(row).tolist())
+
+
+def refine(dag: Mask, regress: Regress, edges: Edges) -> Mask:
+    """Choose each variable's parents anew, and turn edges round, while that lowers the cost."""
+    dag, regress, everyone = dag.copy(), cache(regress), _members(np.ones(len(dag)))
+    known, forbidden = ([*map(_members, mask)] for mask in edges)
+    fits: dict[int, Regression] = {}
+
+    def fit(target: int, start: Variables, allowed: Variables) -> Regression:
+        allowed = allowed - forbidden[target] - {target}
+        return regress(target, known[target], start & allowed | known[target], allowed)
+
+    def adopt(changes: dict[int, Regression]) -> None:
+        fits.update(changes)
+        for target, regression in changes.items():
+            dag[target] = False
+            dag[target, list(regression.parents)] = True
+
+    def adopt_if_better(changes: dict[int, Regression]) -> bool:
+        saved = sum(fits[target].cost - new.cost for target, new in changes.items())
+        if saved > NOTABLE:
+            adopt(changes)
+        return saved > NOTABLE
+
+    def reselected(target: int) -> dict[int, Regression]:
+        allowed = everyone - _members(ancestors(dag)[:, target])
+        return {target: fit(target, _members(dag[target]), allowed)}
+
+    def turned(effect: int, cause: int) -> dict[int, Regression]:
+        """The two may share out their parents afresh."""
+        if not dag[effect, cause] or cause in known[effect] or effect in forbidden[cause]:
+            return {}
+        if np.any(dag[effect] & ancestors(dag)[:, cause]):
+            return {}  # Another path would close a cycle.
+        shared = (fits[effect].parents | fits[cause].parents) - {cause}
+        return {
+            cause: fit(cause, shared | {effect}, shared | {effect}),
+            effect: fit(effect, fits[effect].parents, shared),
+        }
+
+    def reselect_all() -> None:
+        for target in np.argsort(places_in(dag)).tolist():
+            adopt(reselected(target))
+
+    reselect_all()
+    while sum(adopt_if_better(turned(*edge)) for edge in np.argwhere(dag).tolist()) + sum(
+        adopt_if_better(reselected(target)) for target in sorted(everyone)
+    ):
+        pass
+    reselect_all()  # The credit may decide a direction, but never whether there is an edge.
+    return dag
+
+
+def evident_edges(dag: Mask, settled: Mask, regress: Regress, margin: float) -> Mask:
+    """The edges that independences leave open, but that would cost `margin` nats to turn round.
+
+    Both directions are fitted given the cause's parents, where linear Gaussian data fits alike.
+    """
+
+    def cost(first: int, second: int, given: Variables) -> float:
+        both = given | {first}
+        return regress(first, given, given, given).cost + regress(second, both, both, both).cost
+
+    evident = np.zeros_like(dag)
+    for effect, cause in np.argwhere(dag & ~compelled(dag, settled)).tolist():
+        given = _members(dag[cause])
+        evident[effect, cause] = cost(effect, cause, given) > cost(cause, effect, given) + margin
+    return evident

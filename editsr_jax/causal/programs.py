@@ -1,0 +1,36 @@
+"""Functions that compile once for each padded size, and are then kept on disk like the engine's."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from editsr_jax.fitting.kernel import COMPILER_OPTIONS
+from editsr_jax.search.engine import _read, _unseen, _write, cache_file
+
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+
+
+def _load(function: Callable, name: str, shapes: tuple, arguments: tuple) -> Callable:
+    sources = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()
+    identity: Any = name, shapes, sources
+    if (programs := _read(path := cache_file(identity))) is None:
+        programs = {name: jax.jit(_unseen(function)).lower(*arguments).compile(COMPILER_OPTIONS)}
+        _write(path, programs)
+    return programs[name]
+
+
+def program(function: Callable, name: str) -> Callable:
+    """`name` stands for all that `function` closes over. Call it `on_cpu_in_float64`."""
+    loaded: dict[tuple, Callable] = {}
+
+    def run(*arguments: Any) -> Any:
+        shapes = tuple(np.shape(leaf) for leaf in jax.tree.leaves(arguments))
+        if shapes not in loaded:
+            loaded[shapes] = _load(function, name, shapes, arguments)
+        return loaded[shapes](*arguments)
+
+    return run
