@@ -124,7 +124,7 @@ def read_measurements(path: Path, roles: Roles, sheet: str | None = None) -> Mea
     targets, errors, groups, ignored = (
         [find_column(table.columns, name, str(path)) for name in names if name] for names in given
     )
-    Y = np.column_stack([table.numbers(column) for column in targets])
+    Y = np.reshape([table.numbers(c) for c in targets], (len(targets), len(table.cells))).T
     weights = _weights(table, roles, errors)
     inputs, notes = {}, table.notes.copy()
     for column in (c for c in table.columns if c not in targets + errors + groups + ignored):
@@ -135,7 +135,8 @@ def read_measurements(path: Path, roles: Roles, sheet: str | None = None) -> Mea
         else:
             notes.append(f"Left out column {column.header!r}, which holds no numbers.")
     if not inputs:
-        raise TableError(f"{path} needs a column of numbers besides {targets[0].header!r}")
+        besides = f" besides {targets[0].header!r}" if targets else ""
+        raise TableError(f"{path} needs a column of numbers{besides}")
     X = np.column_stack(list(inputs.values()))
     labels = as_labels(table.cells[groups[0].position]) if groups else None
     is_complete = np.isfinite(X).all(axis=1) & np.isfinite(Y).all(axis=1)

@@ -1,8 +1,25 @@
-"""Graphs as masks: ancestry, and the edges that independences alone leave undecided."""
+"""Graphs as masks: ancestry, and the edges that independences alone leave undecided.
+
+Every mask in this package is indexed [effect, cause], so that a row holds one variable's parents.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool
 
-from editsr_jax.causal.problem import Mask
+Mask = Bool[np.ndarray, "effects causes"]
+
+
+class Edges(NamedTuple):
+    """What the user knows."""
+
+    known: Mask
+    forbidden: Mask
+
+
+def no_edges(count: int) -> Edges:
+    return Edges(*np.zeros((2, count, count), bool))
 
 
 def _through(later: Mask, earlier: Mask) -> Mask:

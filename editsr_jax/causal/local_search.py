@@ -6,7 +6,12 @@ import jax
 import numpy as np
 
 from editsr_jax.causal.orders import Ordered, fit_order, move_each
-from editsr_jax.causal.problem import Mask, Problem
+from editsr_jax.causal.graphs import Edges
+from editsr_jax.causal.graphs import Mask
+from editsr_jax.causal.problem import Problem
+from editsr_jax.causal.problem import linear_terms
+from editsr_jax.causal.problem import pad
+from editsr_jax.causal.problem import pose
 from editsr_jax.causal.programs import program
 from editsr_jax.causal.selection import TINY_VARIANCE
 from editsr_jax.fitting.kernel import one_kernel
@@ -48,6 +53,16 @@ def greedy_places(covariance: np.ndarray, known: Mask) -> tuple[np.ndarray, np.n
         variances[chosen] = max(rest[chosen, chosen], TINY_VARIANCE * covariance[chosen, chosen])
         rest -= np.outer(rest[chosen], rest[chosen] / variances[chosen])
     return places, variances
+
+
+def linear_problem(X: np.ndarray, Z: np.ndarray, edges: Edges, is_equal: bool) -> tuple[Problem, np.ndarray]:
+    """The problem, and the places to start from."""
+    problem, count = pose(linear_terms(Z), edges), X.shape[1]
+    scale = (X / np.abs(X).max()).std(axis=0) if is_equal else np.ones(count)
+    covariance = np.asarray(problem.gram)[:count, :count] * np.outer(scale, scale)
+    places, variances = greedy_places(covariance, edges.known)
+    spread = is_equal * scale**2 / variances.mean()
+    return problem._replace(spread=pad(spread, len(problem.known))), places
 
 
 def polish(problem: Problem, state: Ordered, rng: np.random.Generator) -> Ordered:

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from editsr_jax.causal.problem import Problem
 from editsr_jax.causal.selection import Fit, select
+from editsr_jax.fitting.kernel import one_kernel
 
 Places = Int[Array, " variables"]  # Each variable's position in an order.
 
@@ -31,6 +32,12 @@ def fit_order(problem: Problem, places: Places, start: Array) -> Ordered:
 
     blank = Fit(jnp.zeros_like(start), jnp.zeros(len(places)))
     return Ordered(places, jax.lax.fori_loop(jnp.int32(0), problem.size, fit_variable, blank))
+
+
+def order_costs(problem: Problem, places: Int[Array, "batch variables"]) -> Array:
+    """[batch, variables]. A loop beats `vmap`, under which all would wait for the longest."""
+    no_terms = jnp.zeros((len(problem.known), len(problem.gram)), bool)
+    return jax.lax.map(lambda own: one_kernel(fit_order)(problem, own, no_terms).fits.cost, places)
 
 
 def _move(problem: Problem, state: Ordered, moved: Array, luck: Float[Array, " places"]) -> Ordered:

@@ -6,7 +6,8 @@ import numpy as np
 
 from editsr_jax.causal.graphs import ancestors, compelled, places_in
 from editsr_jax.causal.local_search import NOTABLE
-from editsr_jax.causal.problem import Edges, Mask
+from editsr_jax.causal.graphs import Edges
+from editsr_jax.causal.graphs import Mask
 from editsr_jax.causal.regression import Regress, Regression, Variables
 
 

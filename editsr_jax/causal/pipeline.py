@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import accumulate, islice
+from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -16,23 +17,23 @@ from editsr_jax.causal.local_search import (
     cost_of,
     fitted,
     graph_of,
-    greedy_places,
+    linear_problem,
     local_optima,
+    polish,
 )
 from editsr_jax.causal.orders import Ordered
 from editsr_jax.causal.orientation import evident_edges, refine
-from editsr_jax.causal.problem import (
-    Edges,
-    Mask,
-    Problem,
-    Terms,
-    curved_terms,
-    linear_terms,
-    pad,
-    penalty_for,
-    pose,
-    standardise,
-)
+from editsr_jax.causal.policy import SHIPPED_POLICY, load_policy
+from editsr_jax.causal.reinforcement import policy_batches
+from editsr_jax.causal.graphs import Edges
+from editsr_jax.causal.graphs import Mask
+from editsr_jax.causal.problem import Problem
+from editsr_jax.causal.problem import Terms
+from editsr_jax.causal.problem import curved_terms
+from editsr_jax.causal.problem import linear_terms
+from editsr_jax.causal.problem import penalty_for
+from editsr_jax.causal.problem import pose
+from editsr_jax.causal.units import standardise
 from editsr_jax.causal.regression import Regress, Regression, by_terms, dither, residual_of
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.search.engine import on_cpu_in_float64
@@ -49,21 +50,18 @@ class Graph(NamedTuple):
     is_nonlinear: bool
 
 
-def linear_problem(X: np.ndarray, Z: np.ndarray, edges: Edges, is_equal: bool) -> tuple:
-    """The problem, and the places to start from."""
-    problem, count = pose(linear_terms(Z), edges), X.shape[1]
-    scale = (X / np.abs(X).max()).std(axis=0) if is_equal else np.ones(count)
-    covariance = np.asarray(problem.gram)[:count, :count] * np.outer(scale, scale)
-    places, variances = greedy_places(covariance, edges.known)
-    spread = is_equal * scale**2 / variances.mean()
-    return problem._replace(spread=pad(spread, len(problem.known))), places
-
-
 def best_orders(
     problem: Problem, places: np.ndarray, settings: CausalSettings, rng: np.random.Generator
 ) -> Iterator[Ordered]:
     """The best order so far, after each round of `settings.method`."""
-    return local_optima(problem, fitted(problem, places), rng)
+    if settings.method == "local":
+        return local_optima(problem, fitted(problem, places), rng)
+    config, params = load_policy(Path(settings.policy or SHIPPED_POLICY))
+    batches = policy_batches(problem, config, params, settings.reward == "dense", rng)
+    states = (fitted(problem, places[np.argmin(costs)]) for places, costs in batches)
+    if settings.method == "both":
+        states = (polish(problem, state, rng) for state in states)
+    return accumulate(states, partial(min, key=cost_of))
 
 
 def _search(
@@ -138,3 +136,17 @@ def find_graph(X: np.ndarray, edges: Edges, settings: CausalSettings) -> Graph:
     """`X` is finite, and none of its columns is a linear function of the others."""
     with on_cpu_in_float64(), threadpool_limits(1):
         return _find(X, edges, settings)
+
+
+def resampled_links(
+    X: np.ndarray, edges: Edges, settings: CausalSettings, graph: Graph
+) -> Iterator[Mask]:
+    """The graphs of `settings.bootstrap` resamples, each searched afresh.
+
+    A row that is drawn twice counts once: its twin would pass for evidence, and add false edges.
+    """
+    rng = np.random.default_rng([settings.seed, 1])
+    settings = replace(settings, mechanisms="nonlinear" if graph.is_nonlinear else "linear")
+    for _ in range(settings.bootstrap):
+        rows = np.unique(rng.integers(len(X), size=len(X)))
+        yield find_graph(X[rows], edges, replace(settings, seed=int(rng.integers(2**31)))).links

@@ -1,29 +1,17 @@
-"""What the compiled programs know of a table: the correlations of its terms, padded.
-
-Every [variables, variables] mask in this package is indexed [effect, cause], so that a row holds
-one variable's parents.
-"""
+"""What the compiled programs know of a table: the correlations of its terms, padded."""
 
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from editsr_jax.causal.graphs import Edges
 from editsr_jax.trees.padded import AnyArray
-
-Mask = Bool[np.ndarray, "effects causes"]
 
 _SMALLEST_PADDING = 16
 _KNOTS = np.array([0.04, 0.15, 0.32, 0.5, 0.68, 0.85, 0.96])
 _MAX_TERMS = 2048
 _MAX_COLUMNS_FOR_PRODUCTS = 32
-
-
-class Edges(NamedTuple):
-    """What the user knows."""
-
-    known: Mask
-    forbidden: Mask
 
 
 class Terms(NamedTuple):
@@ -42,14 +30,6 @@ class Problem(NamedTuple):
     size: Int[AnyArray, ""]  # The variables from here on are padding, and come last in an order.
     rows: Float[AnyArray, ""]
     penalty: Float[AnyArray, ""]  # Nats for each term of a regression.
-
-
-def standardise(X: np.ndarray) -> np.ndarray:
-    """Rounded, and given a sign, so that a change of units leaves the very same bits."""
-    Z = X / np.abs(X).max(axis=0)
-    Z -= Z.mean(axis=0)
-    Z *= np.where(Z[0] < 0, -(2.0**28), 2.0**28) / Z.std(axis=0)
-    return np.rint(Z, out=Z) / 2.0**28
 
 
 def linear_terms(Z: np.ndarray) -> Terms:

@@ -7,7 +7,8 @@ import jax
 import numpy as np
 from scipy.special import ndtr
 
-from editsr_jax.causal.problem import Problem, Terms
+from editsr_jax.causal.problem import Problem
+from editsr_jax.causal.problem import Terms
 from editsr_jax.causal.programs import program
 from editsr_jax.causal.selection import select
 from editsr_jax.fitting.kernel import one_kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from editsr_jax.causal.problem import Mask
+from editsr_jax.causal.graphs import Mask
 
 
 def random_graph(rng: np.random.Generator, count: int, degree: float, is_scale_free: bool) -> Mask:

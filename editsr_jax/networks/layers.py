@@ -1,12 +1,11 @@
 """The Transformer block and the embedding of tree nodes, which all four networks share."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.padded import MAX_NODES, NUM_SLOTS
 from editsr_jax.trees.tokens import ABSENT, NUM_CLASSES, written_slots
@@ -16,6 +15,14 @@ Heads = Float[Array, "batch heads tokens head_width"]
 KeysValues = tuple[Heads, Heads]
 
 embedding_init = nn.initializers.normal(0.3)
+
+
+class Sizes(Protocol):
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def heads(self) -> int: ...
 
 
 def hide(visible: Bool[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -42,14 +49,15 @@ class Block(nn.Module):
     a memory, and so that a decoder can cache them.
     """
 
-    config: NetworkConfig
+    config: Sizes
+    expansion: int = 3
 
     def setup(self) -> None:
         width = self.config.width
         self.attention_norm, self.feed_norm = nn.RMSNorm(), nn.RMSNorm()
         self.query, self.key_value = nn.Dense(width), nn.Dense(2 * width)
         self.mix = nn.Dense(width, kernel_init=nn.initializers.zeros)
-        self.expand = nn.Dense(3 * width)
+        self.expand = nn.Dense(self.expansion * width)
         self.contract = nn.Dense(width, kernel_init=nn.initializers.zeros)
 
     def keys_values(self, x: Tokens) -> KeysValues:

@@ -1,7 +1,7 @@
 """The four networks together, and the file that holds their weights."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import msgspec
@@ -23,6 +23,7 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("small.msgpack")
 FORMAT_VERSION = 2
 
 Params = dict[str, Any]  # Each network's parameters, under its name in `Networks`.
+Config = TypeVar("Config", bound=msgspec.Struct)
 
 
 class Networks(NamedTuple):
@@ -57,7 +58,7 @@ def initial_params(config: NetworkConfig, seed: int) -> Params:
     return initialize(jax.random.split(jax.random.key(seed), len(networks)))
 
 
-def save_weights(path: Path, config: NetworkConfig, params: Params) -> None:
+def save_weights(path: Path, config: msgspec.Struct, params: Params) -> None:
     """Write half-precision weights."""
     content = {
         "format_version": FORMAT_VERSION,
@@ -67,16 +68,23 @@ def save_weights(path: Path, config: NetworkConfig, params: Params) -> None:
     write_atomically(path, serialization.msgpack_serialize(content))
 
 
-def load_weights(path: Path = SHIPPED_WEIGHTS) -> tuple[NetworkConfig, Params]:
+def read_weights(path: Path, kind: type[Config]) -> tuple[int, Config, Params]:
+    """The format version, the sizes and the parameters."""
     try:
         content = serialization.msgpack_restore(path.read_bytes())
         if (version := content["format_version"]) <= FORMAT_VERSION:
-            config = msgspec.convert(content["config"], NetworkConfig)
             params = jax.tree.map(lambda x: x.astype(np.float32), content["params"])
-            if version < FORMAT_VERSION:  # The layers added since then start silent.
-                fresh = flatten_dict(jax.device_get(initial_params(config, 0)))
-                params = unflatten_dict(fresh | flatten_dict(params))
-            return config, params
+            return version, msgspec.convert(content["config"], kind), params
     except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ValueError(f"{path} is not a whole file of weights, as train.py writes") from error
+        raise ValueError(
+            f"{path} is not a whole file of weights, as train.py writes for these networks"
+        ) from error
     raise ValueError(f"{path} has format version {version}: upgrade EditSR to read it")
+
+
+def load_weights(path: Path = SHIPPED_WEIGHTS) -> tuple[NetworkConfig, Params]:
+    version, config, params = read_weights(path, NetworkConfig)
+    if version < FORMAT_VERSION:  # The layers added since then start silent.
+        fresh = flatten_dict(jax.device_get(initial_params(config, 0)))
+        params = unflatten_dict(fresh | flatten_dict(params))
+    return config, params

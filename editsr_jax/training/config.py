@@ -1,15 +1,16 @@
 """A training run's settings, read from YAML."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec.structs import replace
 
+from editsr_jax.causal.policy import PolicyConfig
 from editsr_jax.files import write_atomically
 from editsr_jax.networks.config import NetworkConfig, Positive
 
-STAGES = ("first_layer", "rectifier", "mistakes")
+STAGES = ("first_layer", "rectifier", "mistakes", "ordering")
 
 PositiveFloat = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 
@@ -31,13 +32,15 @@ class StageConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
 
 
 class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    network: NetworkConfig
-    max_corruptions: Positive
     log_every: Positive
     checkpoint_every: Positive
+    network: NetworkConfig | None = None
+    policy: PolicyConfig | None = None  # In place of `network`: the policy of `editsr causes`.
+    max_corruptions: Positive = 4
     first_layer: StageConfig | None = None
     rectifier: StageConfig | None = None
     mistakes: StageConfig | None = None
+    ordering: StageConfig | None = None
     start_from: str | None = None  # A file of weights, or "shipped".
     validation_problems: Annotated[int, msgspec.Meta(ge=0)] = 0
     seed: int = 0
@@ -45,6 +48,17 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
     def __post_init__(self) -> None:
         if not self.stages:
             raise ValueError(f"give at least one of the stages {', '.join(STAGES)}")
+        if self.policy or self.ordering:
+            if self.network or not self.policy or [*self.stages] != ["ordering"]:
+                raise ValueError("`policy` and `ordering` go together, with no other network or stage")
+            if self.validation_problems:
+                raise ValueError("`validation_problems` are formulas: leave it out for a `policy`")
+        elif not self.network:
+            raise ValueError("give the sizes of the `network`")
+
+    @property
+    def sizes(self) -> Any:
+        return self.network or self.policy
 
     @property
     def stages(self) -> dict[str, StageConfig]:

@@ -1,4 +1,4 @@
-"""The training loop: the first layer, then the Rectifier on corruptions and on real mistakes."""
+"""The training loop: the first layer, then the Rectifier; or else the causal policy."""
 
 import logging
 import math
@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jax.experimental.multihost_utils import sync_global_devices
 
+from editsr_jax.causal.policy import SHIPPED_POLICY, Policy, initial_policy, load_policy
 from editsr_jax.networks.model import (
     SHIPPED_WEIGHTS,
     Params,
@@ -27,6 +28,7 @@ from editsr_jax.training.config import TrainConfig, claim_folder
 from editsr_jax.training.feed import BatchesFn, Workers, feed, start_workers
 from editsr_jax.training.losses import first_layer_metrics, rectifier_metrics
 from editsr_jax.training.monitor import History, Monitor
+from editsr_jax.training.orderings import ordering_batches, ordering_metrics
 from editsr_jax.training.repairs import corruption_batches, mistake_batches
 from editsr_jax.training.step import MetricsFn, make_step, start_state
 
@@ -51,7 +53,7 @@ class Run(NamedTuple):
 
     def export(self, params: Params, name: str = WEIGHTS_FILE) -> Path:
         if jax.process_index() == 0:
-            save_weights(self.folder / name, self.config.network, params)
+            save_weights(self.folder / name, self.config.sizes, params)
         sync_global_devices(name)
         return self.folder.resolve() / name
 
@@ -112,18 +114,25 @@ def inherit_from_decoder(params: Params) -> Params:
 
 
 def _first_params(config: TrainConfig) -> Params:
+    name, initialize, load, shipped = (
+        ("policy", initial_policy, load_policy, SHIPPED_POLICY)
+        if config.policy
+        else ("network", initial_params, load_weights, SHIPPED_WEIGHTS)
+    )
     if not config.start_from:
-        return initial_params(config.network, config.seed)
-    path = SHIPPED_WEIGHTS if config.start_from == "shipped" else Path(config.start_from)
-    network, params = load_weights(path)
-    if network != config.network:
-        raise ValueError(f"`network` must be that of `start_from`, which is {network}")
+        return initialize(config.sizes, config.seed)
+    sizes, params = load(shipped if config.start_from == "shipped" else Path(config.start_from))
+    if sizes != config.sizes:
+        raise ValueError(f"`{name}` must be that of `start_from`, which is {sizes}")
     return params
 
 
 def _stage(run: Run, name: str, params: Params) -> Stage:
-    networks = build(run.config.network)
     metrics_fn: MetricsFn
+    if name == "ordering":
+        metrics_fn = partial(ordering_metrics, Policy(run.config.sizes))
+        return Stage(name, ("policy",), ordering_batches, metrics_fn, "policy")
+    networks = build(run.config.sizes)
     if name == "first_layer":
         metrics_fn = partial(first_layer_metrics, networks)
         return Stage(name, ("encoder", "decoder"), draft_batches, metrics_fn, "decoder")

@@ -25,7 +25,7 @@ def _apply(networks: Networks, params: Params, name: str, *inputs: Any) -> Any:
     return getattr(networks, name).apply({"params": params[name]}, *inputs)
 
 
-def _like(params: Params, inputs: Any) -> Any:
+def like(params: Params, inputs: Any) -> Any:
     dtype = jax.tree.leaves(params)[0].dtype
     return jax.tree.map(lambda x: x.astype(dtype) if x.dtype.kind == "f" else x, inputs)
 
@@ -47,14 +47,14 @@ def _writer_metrics(name: str, logits: Logits, tree: Tree, encoding: Encoding) -
 
 
 def first_layer_metrics(networks: Networks, params: Params, batch: DraftBatch) -> Metrics:
-    encoding = _apply(networks, params, "encoder", _like(params, batch.features))
+    encoding = _apply(networks, params, "encoder", like(params, batch.features))
     logits = _apply(networks, params, "decoder", encoding, batch.law)
     return _writer_metrics("decoder", logits, batch.law, encoding)
 
 
 def rectifier_metrics(networks: Networks, params: Params, batch: RepairBatch) -> Metrics:
     """The Tagger is right if the edit that it is surest of is one of those needed."""
-    encoding, symptoms = _like(params, (batch.encoding, batch.symptoms))
+    encoding, symptoms = like(params, (batch.encoding, batch.symptoms))
     tags = _apply(networks, params, "tagger", encoding, batch.state, symptoms)
     actions, each = jnp.asarray(batch.actions), jnp.arange(len(batch.site))
     tagging = jnp.sum(_surprise(tags.logits, actions), where=batch.state.op != Op.PAD) / len(each)

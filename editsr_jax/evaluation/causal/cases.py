@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from editsr_jax.causal.graphs import equivalence_class
-from editsr_jax.causal.problem import Mask
+from editsr_jax.causal.graphs import Mask
 from editsr_jax.causal.simulation import linear_data, random_graph, shuffled
 
 ROWS = 3000

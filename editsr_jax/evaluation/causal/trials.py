@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from editsr_jax.causal.pipeline import find_graph
-from editsr_jax.causal.problem import Edges, Mask
+from editsr_jax.causal.graphs import Edges
+from editsr_jax.causal.graphs import Mask
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.evaluation.causal.cases import Case, compare
 
