@@ -107,7 +107,9 @@ def discover_causes(
     with console.status("Searching. The first table of its size also has to compile."):
         graph = find_graph(data.X, edges, settings)
     resamples = resampled_links(data.X, edges, settings, graph)
-    resampled = [*track(resamples, "Resampling", settings.bootstrap, console=console, transient=True)]
+    resampled = [
+        *track(resamples, "Resampling", settings.bootstrap, console=console, transient=True)
+    ]
     laws = _find_laws(data, graph, law_settings, shows_progress) if law_settings else {}
     return CausalModel(
         data.inputs, graph, np.array(resampled), laws, _assumptions(graph, settings), data.notes

@@ -38,7 +38,9 @@ def _layout(dag: Mask) -> tuple[np.ndarray, dict[tuple[int, int], np.ndarray]]:
     for near, far in [(right, left), (left, right)] * 4 + [(right, left)]:
         for column in np.unique(x)[:: 1 if near is right else -1]:
             # Sorting by the neighbours' mean height undoes most crossings.
-            pull = (np.bincount(near, y[far], len(x)) + y / 100) / (np.bincount(near, None, len(x)) + 0.01)
+            pull = (np.bincount(near, y[far], len(x)) + y / 100) / (
+                np.bincount(near, None, len(x)) + 0.01
+            )
             members = np.flatnonzero(x == column)
             members = members[np.argsort(pull[members], kind="stable")]
             y[members] = np.cumsum(room[members]) - (room[members] + room[members].sum()) / 2
@@ -68,19 +70,27 @@ def _figure(model: CausalModel) -> Figure:
     for name, point in zip(names, points * scale, strict=True):
         box = {"boxstyle": "round,pad=0.4", "facecolor": "#e8f0fa", "edgecolor": "#41648c"}
         axes.text(*point, name, ha="center", va="center", bbox=box)
-    reach = np.array([text.get_window_extent().width / figure.dpi / 2 + 0.07 for text in axes.texts])
+    reach = np.array(
+        [text.get_window_extent().width / figure.dpi / 2 + 0.07 for text in axes.texts]
+    )
     for (effect, cause), route in routes.items():
         route = route * scale
         route[0, 0] += reach[cause]
         route[-1] += [-reach[effect], np.clip(route[-2, 1] - route[-1, 1], -1, 1) * 0.1]
         is_open = model.graph.links[cause, effect]
-        seen = model.resampled[:, [effect, cause], [cause, effect]] if len(model.resampled) else [[1]]
+        seen = (
+            model.resampled[:, [effect, cause], [cause, effect]] if len(model.resampled) else [[1]]
+        )
         style = {"arrowstyle": "-", "linestyle": "--"} if is_open else {"arrowstyle": "-|>"}
         alpha = 0.2 + 0.8 * float(np.any(seen, axis=1).mean())
         axes.add_artist(
-            FancyArrowPatch(path=_curve(route), mutation_scale=12, color="0.2", alpha=alpha, **style)
+            FancyArrowPatch(
+                path=_curve(route), mutation_scale=12, color="0.2", alpha=alpha, **style
+            )
         )
-    legend = ["Dashed: direction undecided."] * bool(np.any(model.graph.links & model.graph.links.T))
+    legend = ["Dashed: direction undecided."] * bool(
+        np.any(model.graph.links & model.graph.links.T)
+    )
     legend += ["Paler: found in fewer resamples."] * bool(len(model.resampled))
     figure.text(0, 0, " ".join(legend), va="top", fontsize=8, color="0.4")
     return figure

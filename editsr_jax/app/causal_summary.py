@@ -12,7 +12,9 @@ def as_lines(model: CausalModel) -> list[str]:
     edges, lines = model.edges(), []
     widths = [max(map(len, edges[end]), default=0) for end in ("cause", "effect")]
     for edge in edges.itertuples():
-        line = f"{edge.cause:{widths[0]}} {'->' if edge.decided else '--'} {edge.effect:{widths[1]}}"
+        line = (
+            f"{edge.cause:{widths[0]}} {'->' if edge.decided else '--'} {edge.effect:{widths[1]}}"
+        )
         if len(model.resampled):
             line += f"  link {edge.confidence:4.0%}, as drawn {edge.direction_confidence:4.0%}"
         lines.append(line.rstrip())

@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 
 from editsr_jax.app.measurements import Column, Measurements, find_column, without_idle_columns
 from editsr_jax.causal.graphs import Edges, Mask, ancestors, no_edges
-from editsr_jax.causal.units import standardise
 from editsr_jax.causal.settings import MAX_COLUMNS
+from editsr_jax.causal.units import standardise
 
 Pairs = Iterable[Sequence[Any]]  # Causes and effects, by name or by position.
 

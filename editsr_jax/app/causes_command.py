@@ -3,10 +3,11 @@
 import sys
 from argparse import Namespace
 from dataclasses import fields
+from itertools import combinations
 
 from editsr_jax.app.causal_tables import read_edges, searchable
 from editsr_jax.app.causes_options import check_picture
-from editsr_jax.app.commands import check_outputs
+from editsr_jax.app.commands import _check_outputs
 from editsr_jax.app.tables import Roles, read_measurements
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.search.settings import Settings
@@ -17,7 +18,8 @@ def causes(options: Namespace) -> None:
     if options.max_time is not None and not options.laws:
         raise ValueError("--max-time is for each law: add --laws, or limit the graph by --rounds")
     law_settings = Settings(options.max_time, seed=options.seed) if options.laws else None
-    check_outputs(options.file, options.edges, options.graphml, options.picture)
+    for one, other in combinations((options.edges, options.graphml, options.picture), 2):
+        _check_outputs(Namespace(file=options.file, save=one, report=other))
     if options.picture:
         check_picture(options.picture)
     roles = Roles(targets=(), ignored=options.ignore)
@@ -30,7 +32,9 @@ def causes(options: Namespace) -> None:
     from editsr_jax.app.causal_model import discover_causes
 
     model = discover_causes(data, edges, settings, law_settings, shows_progress=True)
-    print(causal_summary.as_json(model) if options.json else "\n".join(causal_summary.as_lines(model)))
+    print(
+        causal_summary.as_json(model) if options.json else "\n".join(causal_summary.as_lines(model))
+    )
     if options.edges:
         causal_summary.write_edges(model, options.edges)
     if options.graphml:

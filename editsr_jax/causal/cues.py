@@ -11,8 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from editsr_jax.causal.problem import Problem
-from editsr_jax.causal.problem import pad
+from editsr_jax.causal.problem import Problem, pad
 from editsr_jax.causal.selection import TINY_VARIANCE
 from editsr_jax.trees.padded import AnyArray
 
@@ -41,7 +40,9 @@ def _significance(squared: AnyArray, threshold: AnyArray) -> AnyArray:
 
 def _squared_correlation(matrix: np.ndarray) -> np.ndarray:
     diagonal = np.maximum(matrix.diagonal(), TINY_VARIANCE)
-    return np.minimum(matrix**2 / np.outer(diagonal, diagonal), 1) * ~np.eye(len(matrix), dtype=bool)
+    return np.minimum(matrix**2 / np.outer(diagonal, diagonal), 1) * ~np.eye(
+        len(matrix), dtype=bool
+    )
 
 
 def observe(problem: Problem) -> tuple[View, Scene]:

@@ -4,18 +4,19 @@ The cost is the marginal likelihood under a linear plus a squared-exponential ke
 in-sample residuals would reward every extra parent.
 """
 
+import math
 from functools import cache
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from editsr_jax.causal.regression import Regress, Regression, Variables, shape_credit
+from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest, shape_credit
 
 Tuning = tuple[int, int]  # Steps of the squared length scale, and of the noise's share.
 
 _NEIGHBOURS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1))
-_TUNING_COST, _PARENT_COST = 4.0, 1.0  # Nats.
-_WORTH_TUNING = 6.0
+_TUNING_COST = 4.0  # Nats.
+_WORTH_TUNING = 15.0
 
 
 def marginal_cost(X: np.ndarray, y: np.ndarray, tuning: Tuning) -> tuple[float, np.ndarray]:
@@ -47,7 +48,8 @@ def by_gaussian_process(Z: np.ndarray, dithering: np.ndarray) -> Regress:
         cost, residual = -_TUNING_COST, Z[:, target]
         if parents:
             cost, residual = marginal_cost(Z[:, sorted(parents)], Z[:, target], tuning)
-        cost += _TUNING_COST + _PARENT_COST * len(parents)
+        # Beforehand, every number of parents is as likely as any other.
+        cost += _TUNING_COST + math.log(math.comb(Z.shape[1] - 1, len(parents)))
         return Regression(parents, cost, shape_credit(residual + dithering[:, target]))
 
     @cache
@@ -65,17 +67,21 @@ def by_gaussian_process(Z: np.ndarray, dithering: np.ndarray) -> Regress:
         latest[target] = best
         return best
 
+    def tuned(target: int, parents: Variables) -> Regression:
+        return evaluate(target, parents, tune(target, parents))
+
     def regress(
         target: int, required: Variables, start: Variables, allowed: Variables
     ) -> Regression:
-        best = evaluate(target, start, tune(target, start))
+        best = tuned(target, start)
         while free := sorted(allowed - required):
-            tuning = tune(target, best.parents)
-            toggled = (evaluate(target, best.parents ^ {other}, tuning) for other in free)
-            rival = min(toggled, key=lambda fit: fit.gaussian_cost)
+            latest[target] = tuning = tune(target, best.parents)
+            # Parents that act only together show when all are taken at once.
+            others = [allowed, *(best.parents ^ {other} for other in free)]
+            rivals = [evaluate(target, own, tuning) for own in others if own != best.parents]
+            rival = cheapest(rivals)
             if rival.gaussian_cost < best.gaussian_cost + _WORTH_TUNING:
-                latest[target] = tuning
-                rival = evaluate(target, rival.parents, tune(target, rival.parents))
+                rival = tuned(target, rival.parents)
             if rival.gaussian_cost >= best.gaussian_cost:
                 break
             best = rival

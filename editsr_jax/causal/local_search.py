@@ -5,13 +5,9 @@ from collections.abc import Iterator
 import jax
 import numpy as np
 
+from editsr_jax.causal.graphs import Edges, Mask
 from editsr_jax.causal.orders import Ordered, fit_order, move_each
-from editsr_jax.causal.graphs import Edges
-from editsr_jax.causal.graphs import Mask
-from editsr_jax.causal.problem import Problem
-from editsr_jax.causal.problem import linear_terms
-from editsr_jax.causal.problem import pad
-from editsr_jax.causal.problem import pose
+from editsr_jax.causal.problem import Problem, linear_terms, pad, pose
 from editsr_jax.causal.programs import program
 from editsr_jax.causal.selection import TINY_VARIANCE
 from editsr_jax.fitting.kernel import one_kernel
@@ -55,7 +51,9 @@ def greedy_places(covariance: np.ndarray, known: Mask) -> tuple[np.ndarray, np.n
     return places, variances
 
 
-def linear_problem(X: np.ndarray, Z: np.ndarray, edges: Edges, is_equal: bool) -> tuple[Problem, np.ndarray]:
+def linear_problem(
+    X: np.ndarray, Z: np.ndarray, edges: Edges, is_equal: bool
+) -> tuple[Problem, np.ndarray]:
     """The problem, and the places to start from."""
     problem, count = pose(linear_terms(Z), edges), X.shape[1]
     scale = (X / np.abs(X).max()).std(axis=0) if is_equal else np.ones(count)

@@ -1,13 +1,9 @@
 """Directions from what a linear Gaussian score cannot see: the noise's shape, and curvature."""
 
-from functools import cache
-
 import numpy as np
 
-from editsr_jax.causal.graphs import ancestors, compelled, places_in
+from editsr_jax.causal.graphs import Edges, Mask, ancestors, compelled, places_in
 from editsr_jax.causal.local_search import NOTABLE
-from editsr_jax.causal.graphs import Edges
-from editsr_jax.causal.graphs import Mask
 from editsr_jax.causal.regression import Regress, Regression, Variables
 
 
@@ -15,9 +11,13 @@ def _members(row: np.ndarray) -> Variables:
     return frozenset(np.flatnonzero(row).tolist())
 
 
+def total_cost(dag: Mask, regress: Regress) -> float:
+    return sum(regress(v, *[_members(parents)] * 3).cost for v, parents in enumerate(dag))
+
+
 def refine(dag: Mask, regress: Regress, edges: Edges) -> Mask:
     """Choose each variable's parents anew, and turn edges round, while that lowers the cost."""
-    dag, regress, everyone = dag.copy(), cache(regress), _members(np.ones(len(dag)))
+    dag, everyone = dag.copy(), _members(np.ones(len(dag)))
     known, forbidden = ([*map(_members, mask)] for mask in edges)
     fits: dict[int, Regression] = {}
 

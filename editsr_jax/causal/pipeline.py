@@ -11,36 +11,40 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from editsr_jax.causal.gaussian_process import by_gaussian_process
-from editsr_jax.causal.graphs import ancestors, equivalence_class, places_in
+from editsr_jax.causal.graphs import Edges, Mask, ancestors, equivalence_class, places_in
 from editsr_jax.causal.local_search import (
     NOTABLE,
     cost_of,
     fitted,
     graph_of,
+    greedy_places,
     linear_problem,
     local_optima,
     polish,
 )
 from editsr_jax.causal.orders import Ordered
-from editsr_jax.causal.orientation import evident_edges, refine
+from editsr_jax.causal.orientation import evident_edges, refine, total_cost
 from editsr_jax.causal.policy import SHIPPED_POLICY, load_policy
-from editsr_jax.causal.reinforcement import policy_batches
-from editsr_jax.causal.graphs import Edges
-from editsr_jax.causal.graphs import Mask
-from editsr_jax.causal.problem import Problem
-from editsr_jax.causal.problem import Terms
-from editsr_jax.causal.problem import curved_terms
-from editsr_jax.causal.problem import linear_terms
-from editsr_jax.causal.problem import penalty_for
-from editsr_jax.causal.problem import pose
-from editsr_jax.causal.units import standardise
-from editsr_jax.causal.regression import Regress, Regression, by_terms, dither, residual_of
+from editsr_jax.causal.problem import Problem, Terms, curved_terms, linear_terms, penalty_for, pose
+from editsr_jax.causal.regression import (
+    Regress,
+    Regression,
+    Variables,
+    by_terms,
+    cheapest,
+    dither,
+    residual_of,
+)
+from editsr_jax.causal.reinforcement import policy_orders
 from editsr_jax.causal.settings import CausalSettings
+from editsr_jax.causal.units import standardise
 from editsr_jax.search.engine import on_cpu_in_float64
 
 SAMPLED_ROWS = 5000  # For all but the linear search, which sees every row.
 PROCESS_ROWS, PROCESS_COLUMNS = 1000, 16  # The most that a Gaussian process is given.
 
+_SKETCH_ROWS = 200
+_PARENT_COST = 3.0  # Nats. The terms of a new parent would otherwise cost no more than others.
 _FEW_VALUES = 10
 
 
@@ -56,9 +60,8 @@ def best_orders(
     """The best order so far, after each round of `settings.method`."""
     if settings.method == "local":
         return local_optima(problem, fitted(problem, places), rng)
-    config, params = load_policy(Path(settings.policy or SHIPPED_POLICY))
-    batches = policy_batches(problem, config, params, settings.reward == "dense", rng)
-    states = (fitted(problem, places[np.argmin(costs)]) for places, costs in batches)
+    policy = load_policy(Path(settings.policy or SHIPPED_POLICY))
+    states = policy_orders(problem, *policy, settings.reward, rng)
     if settings.method == "both":
         states = (polish(problem, state, rng) for state in states)
     return accumulate(states, partial(min, key=cost_of))
@@ -71,7 +74,9 @@ def _search(
     patience = int(np.clip(40_000 / int(problem.size) / len(problem.gram), 2, 20))
     lowest, idle = np.inf, 0
     for best in islice(best_orders(problem, places, settings, rng), settings.rounds):
-        lowest, idle = (cost_of(best), 0) if cost_of(best) < lowest - NOTABLE else (lowest, idle + 1)
+        lowest, idle = (
+            (cost_of(best), 0) if cost_of(best) < lowest - NOTABLE else (lowest, idle + 1)
+        )
         if settings.rounds is None and idle >= patience:
             break
     return graph_of(problem, best)
@@ -79,7 +84,7 @@ def _search(
 
 def _is_curved(terms: Terms, dag: Mask) -> bool:
     """Does any curve of a variable's non-descendants explain what its linear regression leaves?"""
-    (rows, num_terms), count = terms.values.shape, len(dag)
+    num_terms, count = terms.values.shape[1], len(dag)
     Z = np.asfortranarray(terms.values[:, :count])
     gram = Z.T @ Z
     residuals = np.array([residual_of(Z, gram, v, parents) for v, parents in enumerate(dag)])
@@ -95,17 +100,28 @@ def _regression(Z: np.ndarray, terms: Terms, edges: Edges, rng: np.random.Genera
     return by_terms(terms, pose(terms, edges), dither(Z, rng))
 
 
-def _nonlinear_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Regress:
-    """In a narrow table, each variable takes the cheaper of two models."""
-    if Z.shape[1] > PROCESS_COLUMNS:
-        return _regression(Z, curved_terms(Z), edges, rng)
-    Z = standardise(Z[:PROCESS_ROWS])
-    models = _regression(Z, curved_terms(Z), edges, rng), by_gaussian_process(Z, dither(Z, rng))
+def _flexible_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Regress:
+    """Each variable takes the cheaper of a Gaussian process and a sum of terms."""
+    Z = standardise(Z)
+    process, terms = (
+        by_gaussian_process(Z, dither(Z, rng)),
+        _regression(Z, curved_terms(Z), edges, rng),
+    )
 
-    def regress(*question: object) -> Regression:
-        return min((model(*question) for model in models), key=lambda fit: fit.gaussian_cost)
+    def regress(target: int, *sets: Variables) -> Regression:
+        parents, cost, credit = terms(target, *sets)
+        summed = Regression(parents, cost + _PARENT_COST * len(parents), credit)
+        return cheapest([process(target, *sets), summed])
 
     return regress
+
+
+def _rival_start(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Mask:
+    """Sums of terms can mislead. So search from random orders too, on few enough rows to be cheap."""
+    regress, count = _flexible_regression(Z[:_SKETCH_ROWS], edges, rng), Z.shape[1]
+    orders = (greedy_places(np.diag(rng.random(count)), edges.known)[0] for _ in range(64 // count))
+    dags = (refine(places[:, None] > places, regress, edges) for places in orders)
+    return min(dags, key=partial(total_cost, regress=regress))
 
 
 def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> Graph:
@@ -122,7 +138,13 @@ def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> Graph:
         terms = curved_terms(Z)
         if is_nonlinear := is_nonlinear or _is_curved(terms, dag):
             dag = _search(pose(terms, edges), places_in(dag), settings, rng)
-            regress = _nonlinear_regression(Z, edges, rng)
+            if X.shape[1] > PROCESS_COLUMNS:
+                regress = _regression(Z, terms, edges, rng)
+            else:
+                regress = _flexible_regression(Z[:PROCESS_ROWS], edges, rng)
+                dag = min(
+                    dag, _rival_start(Z, edges, rng), key=partial(total_cost, regress=regress)
+                )
             dag = refine(dag, regress, edges)
 
     settled = edges.known | edges.forbidden.T

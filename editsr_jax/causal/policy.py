@@ -101,7 +101,11 @@ class Policy(nn.Module):
 def initial_policy(config: PolicyConfig, seed: int) -> Params:
     """It draws every order with the same chance."""
     view = View(np.zeros((1, 2, 6), "f"), np.zeros((1, 2, 2, 4), "f"), np.ones((1, 2), bool))
-    episode: Any = np.zeros((1, 2), "i"), np.zeros((1, 2, 2, NUM_CUES), "f"), np.ones((1, 2, 2), bool)
+    episode: Any = (
+        np.zeros((1, 2), "i"),
+        np.zeros((1, 2, 2, NUM_CUES), "f"),
+        np.ones((1, 2, 2), bool),
+    )
     return {"policy": jax.jit(Policy(config).init)(jax.random.key(seed), view, *episode)["params"]}
 
 

@@ -11,7 +11,8 @@ import numpy as np
 from editsr_jax.fitting.kernel import COMPILER_OPTIONS
 from editsr_jax.search.engine import _read, _unseen, _write, cache_file
 
-_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_COMPILED = ("cues", "orders", "policy", "problem", "reinforcement", "selection")
+_SOURCES = [Path(__file__).with_name(f"{name}.py") for name in _COMPILED]
 
 
 def _load(function: Callable, name: str, shapes: tuple, arguments: tuple) -> Callable:

@@ -1,17 +1,16 @@
 """One variable's regression on its parents, with credit for noise that is not Gaussian."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from scipy.special import ndtr
 
-from editsr_jax.causal.problem import Problem
-from editsr_jax.causal.problem import Terms
+from editsr_jax.causal.problem import Problem, Terms
 from editsr_jax.causal.programs import program
-from editsr_jax.causal.selection import select
-from editsr_jax.fitting.kernel import one_kernel
+from editsr_jax.causal.selection import select_among
 
 Variables = frozenset[int]
 
@@ -31,6 +30,10 @@ Regress = Callable[[int, Variables, Variables, Variables], Regression]
 
 _LEVELS = ndtr(np.linspace(-2.4, 2.4, 15))
 _CHANCE_CREDIT = 14.0  # Nats. Gaussian noise earns more about one time in a hundred.
+
+
+def cheapest(fits: Iterable[Regression]) -> Regression:
+    return min(fits, key=lambda fit: fit.gaussian_cost)
 
 
 def dither(Z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -56,21 +59,13 @@ def residual_of(values: np.ndarray, gram: np.ndarray, target: int, used: np.ndar
     return values[:, target] - values[:, used] @ weights
 
 
-def _select_with(problem: Problem, target: jax.Array, masks: jax.Array) -> tuple:
-    required, start, allowed = masks
-    size = len(problem.known)
-    known = jax.numpy.broadcast_to(required[:size], (size, size))
-    return one_kernel(select)(
-        problem._replace(known=known, forbidden=known & False), target, allowed[:size], start
-    )
-
-
-_select = program(_select_with, "select")
+_select = program(select_among, "select")
 
 
 def by_terms(terms: Terms, problem: Problem, dithering: np.ndarray) -> Regress:
     values, on_device = np.asfortranarray(terms.values), jax.device_put(problem)
 
+    @cache
     def regress(target: int, *sets: Variables) -> Regression:
         masks = np.zeros((len(sets), len(problem.gram)), bool)
         for mask, variables in zip(masks, sets, strict=True):

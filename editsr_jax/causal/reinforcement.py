@@ -11,7 +11,8 @@ import optax
 from jaxtyping import Array, Bool, Float, Int
 
 from editsr_jax.causal.cues import Scene, View, cues, observe, sweep
-from editsr_jax.causal.orders import order_costs
+from editsr_jax.causal.local_search import fitted
+from editsr_jax.causal.orders import Ordered, order_costs
 from editsr_jax.causal.policy import Policy, PolicyConfig
 from editsr_jax.causal.problem import Problem
 from editsr_jax.causal.programs import program
@@ -112,20 +113,19 @@ def _iteration(config: PolicyConfig) -> Callable:
     return program(partial(iterate, Policy(config)), f"iterate {config}")
 
 
-def policy_batches(
-    problem: Problem,
-    config: PolicyConfig,
-    params: Params,
-    is_dense: bool,
-    rng: np.random.Generator,
-    batch: int = BATCH,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The places and costs of each iteration's orders."""
-    (view, scene), size = observe(problem), len(problem.known)
+def new_learner(params: Params) -> Learner:
+    moments = jax.eval_shape(OPTIMIZER.init, params)  # All zeros, without compiling for each.
+    return Learner(params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), moments))
+
+
+def policy_orders(
+    problem: Problem, config: PolicyConfig, params: Params, reward: str, rng: np.random.Generator
+) -> Iterator[Ordered]:
+    """The best order of each iteration."""
+    (view, scene), size, learner = observe(problem), len(problem.known), new_learner(params)
     given = jax.device_put((problem, jax.tree.map(lambda x: x[None], view), scene))
-    blank = jax.eval_shape(OPTIMIZER.init, params)
-    learner = Learner(params, jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), blank))
+    is_dense = np.array(reward == "dense")
     while True:
-        noise = rng.gumbel(size=(size, batch, size)).astype(np.float32)
-        learner, places, costs = _iteration(config)(learner, *given, noise, np.array(is_dense))
-        yield np.asarray(places)[:, : int(problem.size)], np.asarray(costs)
+        noise = rng.gumbel(size=(size, BATCH, size)).astype(np.float32)
+        learner, places, costs = _iteration(config)(learner, *given, noise, is_dense)
+        yield fitted(problem, np.asarray(places)[np.argmin(np.asarray(costs))])

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from editsr_jax.causal.problem import Problem
+from editsr_jax.fitting.kernel import one_kernel
 
 BROKEN_EDGE = 1e9  # The cost of a known cause that comes after its effect.
 MAX_STEPS = 96  # Terms taken in or out, and so the most that a regression can have.
@@ -52,7 +53,10 @@ def _toggle(gram: Array, target: Array, sweep: _Sweep, term: Array) -> _Sweep:
 
 
 def select(
-    problem: Problem, target: Array, earlier: Bool[Array, " variables"], start: Bool[Array, " terms"]
+    problem: Problem,
+    target: Array,
+    earlier: Bool[Array, " variables"],
+    start: Bool[Array, " terms"],
 ) -> Fit:
     """From the terms of `start`, take the best term in or out until that no longer pays."""
     gram, width = jnp.asarray(problem.gram), len(problem.gram)
@@ -95,3 +99,11 @@ def select(
     misfit = jnp.where(spread > 0, variance * spread, jnp.log(variance)) * problem.rows / 2
     broken = BROKEN_EDGE * jnp.sum(known & ~earlier)
     return Fit(sweep.chosen, misfit + problem.penalty * jnp.sum(sweep.chosen) + broken)
+
+
+def select_among(problem: Problem, target: Array, masks: Bool[Array, "3 terms"]) -> Fit:
+    """`masks` hold the required, first and allowed variables, in place of the problem's edges."""
+    (required, start, allowed), size = masks, len(problem.known)
+    known = jnp.broadcast_to(required[:size], (size, size))
+    problem = problem._replace(known=known, forbidden=jnp.zeros_like(known))
+    return one_kernel(select)(problem, target, allowed[:size], start)

@@ -22,7 +22,11 @@ class CausalSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, choices in {"mechanisms": MECHANISMS, "method": METHODS, "reward": REWARDS}.items():
+        for name, choices in {
+            "mechanisms": MECHANISMS,
+            "method": METHODS,
+            "reward": REWARDS,
+        }.items():
             if (choice := getattr(self, name)) not in choices:
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {choice!r}")
         rounds = 1 if self.rounds is None else self.rounds

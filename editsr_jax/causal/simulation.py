@@ -20,7 +20,10 @@ def random_graph(rng: np.random.Generator, count: int, degree: float, is_scale_f
 
 
 def linear_data(
-    rng: np.random.Generator, graph: Mask, noise: np.ndarray, weights: tuple[float, float] = (0.5, 2)
+    rng: np.random.Generator,
+    graph: Mask,
+    noise: np.ndarray,
+    weights: tuple[float, float] = (0.5, 2),
 ) -> np.ndarray:
     effects = graph * rng.uniform(*weights, graph.shape) * rng.choice([-1, 1], graph.shape)
     return noise @ np.linalg.inv(np.eye(len(graph)) - effects).T

@@ -50,7 +50,9 @@ class TrainConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_
             raise ValueError(f"give at least one of the stages {', '.join(STAGES)}")
         if self.policy or self.ordering:
             if self.network or not self.policy or [*self.stages] != ["ordering"]:
-                raise ValueError("`policy` and `ordering` go together, with no other network or stage")
+                raise ValueError(
+                    "`policy` and `ordering` go together, with no other network or stage"
+                )
             if self.validation_problems:
                 raise ValueError("`validation_problems` are formulas: leave it out for a `policy`")
         elif not self.network:

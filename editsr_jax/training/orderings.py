@@ -9,13 +9,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from editsr_jax.causal.cues import Scene, View, cues, observe, sweep
+from editsr_jax.causal.graphs import Mask, no_edges
 from editsr_jax.causal.local_search import linear_problem
 from editsr_jax.causal.policy import Policy
-from editsr_jax.causal.graphs import Mask
-from editsr_jax.causal.graphs import no_edges
 from editsr_jax.causal.problem import pad
-from editsr_jax.causal.units import standardise
 from editsr_jax.causal.simulation import linear_data, random_graph
+from editsr_jax.causal.units import standardise
 from editsr_jax.networks.layers import hide
 from editsr_jax.networks.model import Params
 from editsr_jax.training.batches import in_batches

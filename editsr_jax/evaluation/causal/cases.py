@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from editsr_jax.causal.graphs import equivalence_class
-from editsr_jax.causal.graphs import Mask
+from editsr_jax.causal.graphs import Mask, equivalence_class
 from editsr_jax.causal.simulation import linear_data, random_graph, shuffled
 
 ROWS = 3000

@@ -45,7 +45,9 @@ def gcastle(iterations: str) -> Method:
 
 def main(name: str, folder: Path) -> None:
     name, *arguments = name.split(":")
-    peers: dict[str, Callable[..., Method]] = {f.__name__: f for f in (dagma, boss, lingam, gcastle)}
+    peers: dict[str, Callable[..., Method]] = {
+        f.__name__: f for f in (dagma, boss, lingam, gcastle)
+    }
     method, X = peers[name](*arguments), np.load(folder / "table.npy")
     random.seed(0)
     began = time.perf_counter()

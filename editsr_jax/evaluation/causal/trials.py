@@ -8,11 +8,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from editsr_jax.causal.pipeline import find_graph
-from editsr_jax.causal.graphs import Edges
+from editsr_jax.app.causal_discovery import CausalDiscovery
 from editsr_jax.causal.graphs import Mask
-from editsr_jax.causal.settings import CausalSettings
-from editsr_jax.evaluation.causal.cases import Case, compare
+from editsr_jax.evaluation.causal.ablation import score_search
+from editsr_jax.evaluation.causal.cases import Case, compare, generate, read_sachs
+from editsr_jax.evaluation.causal.systems import score_laws
+from editsr_jax.files import write_atomically
 
 Scores = dict[str, float]
 
@@ -42,3 +43,43 @@ def run_peer(python: Path, name: str, X: np.ndarray) -> tuple[Mask, float]:
 def score_peer(python: Path, name: str, case: Case) -> Scores:
     graph, seconds = run_peer(python, name, case.X)
     return compare(graph, case.truth) | {"seconds": seconds}
+
+
+def score_editsr(case: Case, seed: int) -> Scores:
+    """The first table of a size pays for compiling, or for loading from the cache."""
+    began = time.perf_counter()
+    model = CausalDiscovery(equal_variance=case.equal_variance, random_state=seed).fit(case.X)
+    return compare(model.adjacency_.T == 1, case.truth) | {"seconds": time.perf_counter() - began}
+
+
+class Bench:
+    """Runs each trial once, and adds its result to the file `out`."""
+
+    def __init__(self, peers: Path, sachs: Path, out: Path | None) -> None:
+        self.peers, self.sachs, self.out = peers, sachs, out
+        try:
+            lines = out.read_bytes() if out and out.exists() else b""
+            self.results = {r.trial: r for r in msgspec.json.Decoder(Result).decode_lines(lines)}
+        except msgspec.MsgspecError as error:
+            raise ValueError(f"{out} holds no causal results: choose another --out") from error
+
+    def _run(self, name: str, method: str, seed: int) -> Scores:
+        if name == "laws":
+            return score_laws(seed)
+        case = read_sachs(self.sachs) if name == "sachs" else generate(name, seed)
+        match method.split():
+            case [search, seconds]:
+                return score_search(search, case, seed, float(seconds.removesuffix("s")))
+            case ["editsr"]:
+                return score_editsr(case, seed)
+        return score_peer(self.peers, method, case)
+
+    def scores(self, trial: Trial) -> Scores:
+        if trial not in self.results:
+            self.results[trial] = Result(trial, self._run(trial.case, trial.method, trial.seed))
+            if self.out:
+                self.out.parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(
+                    self.out, msgspec.json.Encoder().encode_lines(self.results.values())
+                )
+        return self.results[trial].scores
