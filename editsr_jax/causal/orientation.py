@@ -4,7 +4,7 @@ import numpy as np
 
 from editsr_jax.causal.graphs import Edges, Mask, ancestors, compelled, places_in
 from editsr_jax.causal.local_search import NOTABLE
-from editsr_jax.causal.regression import Regress, Regression, Variables
+from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest
 
 
 def _members(row: np.ndarray) -> Variables:
@@ -53,16 +53,24 @@ def refine(dag: Mask, regress: Regress, edges: Edges) -> Mask:
             effect: fit(effect, fits[effect].parents, shared),
         }
 
-    def reselect_all() -> None:
-        for target in np.argsort(places_in(dag)).tolist():
-            adopt(reselected(target))
+    def pruned(target: int) -> Regression:
+        """The search for parents takes short cuts; this fits each smaller set in full."""
+        best = reselected(target)[target]
+        for parent in sorted(best.parents - known[target]):
+            if parent in best.parents:
+                best = cheapest([best, regress(target, *[best.parents - {parent}] * 3)])
+        return best
 
-    reselect_all()
-    while sum(adopt_if_better(turned(*edge)) for edge in np.argwhere(dag).tolist()) + sum(
-        adopt_if_better(reselected(target)) for target in sorted(everyone)
-    ):
+    def improves() -> bool:
+        turns = [adopt_if_better(turned(*edge)) for edge in np.argwhere(dag).tolist()]
+        return any(turns + [adopt_if_better(reselected(target)) for target in sorted(everyone)])
+
+    for target in np.argsort(places_in(dag)).tolist():
+        adopt(reselected(target))
+    while improves():
         pass
-    reselect_all()  # The credit may decide a direction, but never whether there is an edge.
+    for target in sorted(everyone):  # The credit may decide a direction, but never a link.
+        adopt({target: pruned(target)})
     return dag
 
 

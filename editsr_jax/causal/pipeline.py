@@ -119,7 +119,7 @@ def _flexible_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) 
 def _rival_start(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Mask:
     """Sums of terms can mislead. So search from random orders too, on few enough rows to be cheap."""
     regress, count = _flexible_regression(Z[:_SKETCH_ROWS], edges, rng), Z.shape[1]
-    orders = (greedy_places(np.diag(rng.random(count)), edges.known)[0] for _ in range(64 // count))
+    orders = (greedy_places(np.diag(rng.random(count)), edges.known)[0] for _ in range(min(900 // count**2, 30)))
     dags = (refine(places[:, None] > places, regress, edges) for places in orders)
     return min(dags, key=partial(total_cost, regress=regress))
 
