@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from editsr_jax import EditSRRegressor
+from editsr_jax.causal.policy import load_policy
 from editsr_jax.networks.model import initial_params, load_weights
 from editsr_jax.training.command import main
 from editsr_jax.training.config import StageConfig, read_config
@@ -172,6 +173,7 @@ def test_a_run_does_not_resume_from_another_config(tiny_run, capsys):
         ("heads", "haeds", "haeds"),
         ("learning_rate: 0.01", "learning_rate: .nan", "first_layer.learning_rate"),
         ("{steps: 40,", "{steps: 40, minutes: 2,", "`steps` or `minutes`"),
+        ("log_every", "policy: {width: 8, heads: 2, layers: 1}\nlog_every", "go together"),
         ("log_every", "start_from: shipped\nlog_every", "`network` must be that of `start_from`"),
     ],
 )
@@ -187,6 +189,14 @@ def test_a_bad_config_is_named_before_any_work(tmp_path, capsys, good, bad, name
 @pytest.mark.parametrize("name", ["small", "loan"])
 def test_the_shipped_weights_fit_their_configs(name):
     assert load_weights()[0] == read_config(ROOT / "configs" / f"{name}.yaml").network
+
+
+def test_the_causal_policy_learns_orders_and_is_saved_like_the_shipped_one(tmp_path):
+    config = read_config(ROOT / "configs" / "policy.yaml")
+    brief = replace(config.ordering, steps=40, batch_size=4)
+    history = train(replace(config, ordering=brief, log_every=10), tmp_path, num_workers=1).history
+    assert history[-1]["accuracy/policy"] > 1.5 * history[0]["accuracy/policy"]
+    assert load_policy(tmp_path / "weights.msgpack")[0] == load_policy()[0] == config.policy
 
 
 def test_the_paper_config_builds():

@@ -39,8 +39,8 @@ class CausalDiscovery(BaseEstimator):
     laws : bool
         Find each column's formula in its causes, for at most `max_time` seconds each.
     max_time : float or None
-    method : {"local", "policy", "both"}
-        Search orders by local search, by CORL's policy, or by polishing the policy's orders.
+    method : {"auto", "both", "local", "policy"}
+        Search orders by local search, by CORL's policy, or by both, as "auto" does above 16 columns.
     rounds : int or None
         Restarts or iterations. By default, until several in a row gain nothing.
     reward : {"dense", "episodic"}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import jax
 import numpy as np
 
 from editsr_jax.causal.graphs import Edges, Mask
@@ -80,11 +79,17 @@ def _shaken(problem: Problem, state: Ordered, rng: np.random.Generator) -> np.nd
     return places
 
 
-def local_optima(problem: Problem, start: Ordered, rng: np.random.Generator) -> Iterator[Ordered]:
-    """The best order so far, after polishing `start` and then after each restart."""
-    problem = jax.device_put(problem)
+def local_optima(
+    problem: Problem, start: Ordered, rng: np.random.Generator, hints: Iterator[Ordered] | None
+) -> Iterator[Ordered]:
+    """The best order so far, after polishing `start` and then after each restart.
+
+    A restart that ends at another cost shows that there are traps: a hint is then polished too.
+    """
     best = polish(problem, start, rng)
     while True:
         yield best
         state = polish(problem, fitted(problem, _shaken(problem, best, rng)), rng)
+        if hints and abs(cost_of(state) - cost_of(best)) > NOTABLE:
+            state = min(state, polish(problem, next(hints), rng), key=cost_of)
         best = state if cost_of(state) < cost_of(best) + NOTABLE else best

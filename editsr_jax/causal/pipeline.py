@@ -20,7 +20,6 @@ from editsr_jax.causal.local_search import (
     greedy_places,
     linear_problem,
     local_optima,
-    polish,
 )
 from editsr_jax.causal.orders import Ordered
 from editsr_jax.causal.orientation import evident_edges, refine, total_cost
@@ -43,6 +42,7 @@ from editsr_jax.search.engine import on_cpu_in_float64
 SAMPLED_ROWS = 5000  # For all but the linear search, which sees every row.
 PROCESS_ROWS, PROCESS_COLUMNS = 1000, 16  # The most that a Gaussian process is given.
 
+_NARROW = 16  # Columns. Up to here local search does as well alone, and compiles far sooner.
 _SKETCH_ROWS = 200
 _PARENT_COST = 3.0  # Nats. The terms of a new parent would otherwise cost no more than others.
 _FEW_VALUES = 10
@@ -58,13 +58,13 @@ def best_orders(
     problem: Problem, places: np.ndarray, settings: CausalSettings, rng: np.random.Generator
 ) -> Iterator[Ordered]:
     """The best order so far, after each round of `settings.method`."""
-    if settings.method == "local":
-        return local_optima(problem, fitted(problem, places), rng)
-    policy = load_policy(Path(settings.policy or SHIPPED_POLICY))
-    states = policy_orders(problem, *policy, settings.reward, rng)
-    if settings.method == "both":
-        states = (polish(problem, state, rng) for state in states)
-    return accumulate(states, partial(min, key=cost_of))
+    hints = None
+    if settings.method != "local" and (settings.method != "auto" or problem.size > _NARROW):
+        policy = load_policy(Path(settings.policy or SHIPPED_POLICY))
+        hints = policy_orders(problem, *policy, settings.reward, rng)
+        if settings.method == "policy":
+            return accumulate(hints, partial(min, key=cost_of))
+    return local_optima(problem, fitted(problem, places), rng, hints)
 
 
 def _search(
@@ -119,7 +119,10 @@ def _flexible_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) 
 def _rival_start(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Mask:
     """Sums of terms can mislead. So search from random orders too, on few enough rows to be cheap."""
     regress, count = _flexible_regression(Z[:_SKETCH_ROWS], edges, rng), Z.shape[1]
-    orders = (greedy_places(np.diag(rng.random(count)), edges.known)[0] for _ in range(min(900 // count**2, 30)))
+    orders = (
+        greedy_places(np.diag(rng.random(count)), edges.known)[0]
+        for _ in range(min(900 // count**2, 30))
+    )
     dags = (refine(places[:, None] > places, regress, edges) for places in orders)
     return min(dags, key=partial(total_cost, regress=regress))
 

@@ -79,5 +79,5 @@ def pose(terms: Terms, edges: Edges) -> Problem:
         np.zeros(size),
         np.array(count, np.int32),
         np.array(rows, float),
-        np.array(penalty_for(rows, count)),
+        np.array(penalty_for(rows, count) + np.log(num_terms / count)),
     )

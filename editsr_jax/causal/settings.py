@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 
 MECHANISMS = ("auto", "linear", "nonlinear")
-METHODS = ("local", "policy", "both")
+METHODS = ("auto", "both", "local", "policy")
 REWARDS = ("dense", "episodic")
 
 MAX_COLUMNS = 500
@@ -14,7 +14,7 @@ MAX_COLUMNS = 500
 class CausalSettings:
     mechanisms: str = "auto"
     equal_variance: bool = False
-    method: str = "local"
+    method: str = "auto"
     rounds: int | None = None  # Restarts of the local search, or iterations of the policy.
     reward: str = "dense"
     policy: str | None = None  # A file that train.py wrote, in place of the shipped one.

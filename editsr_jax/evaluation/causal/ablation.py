@@ -13,7 +13,7 @@ from editsr_jax.causal.orders import Ordered
 from editsr_jax.causal.pipeline import best_orders
 from editsr_jax.causal.policy import initial_policy, load_policy
 from editsr_jax.causal.problem import Problem
-from editsr_jax.causal.reinforcement import BATCH, policy_orders
+from editsr_jax.causal.reinforcement import batch_size, policy_orders
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.causal.units import standardise
 from editsr_jax.evaluation.causal.cases import Case, compare
@@ -35,7 +35,7 @@ _untrained = cache(initial_policy)
 def _rounds(search: str, problem: Problem, places: np.ndarray, seed: int) -> Iterator[Ordered]:
     rng, (method, _, reward) = np.random.default_rng(seed), search.partition("-")
     if method == "random":
-        batches = ([rng.permutation(places) for _ in range(BATCH)] for _ in count())
+        batches = ([rng.permutation(places) for _ in range(batch_size(problem))] for _ in count())
         return (min((fitted(problem, own) for own in batch), key=cost_of) for batch in batches)
     if method == "untrained":
         config = load_policy()[0]

@@ -33,11 +33,11 @@ def _gaussian_process_data(rng: np.random.Generator, graph: Mask) -> np.ndarray:
     return X
 
 
-def generate(name: str, seed: int) -> Case:
+def generate(name: str, seed: int, rows: int = ROWS) -> Case:
     if not (match := re.fullmatch(r"(equal|scaled|uniform|gp)-((ER|SF)(\d+)-(\d+))", name)):
         raise ValueError(f"no case {name!r}: write it like equal-ER2-30, or give laws or sachs")
     kind, shape, family, degree, count = match.groups()
-    rng, size = np.random.default_rng([seed, zlib.crc32(shape.encode())]), (ROWS, int(count))
+    rng, size = np.random.default_rng([seed, zlib.crc32(shape.encode())]), (rows, int(count))
     graph = random_graph(rng, int(count), int(degree), family == "SF")
     if kind == "gp":
         return Case(*shuffled(rng, _gaussian_process_data(rng, graph), graph))
