@@ -89,7 +89,7 @@ def test_links_without_any_correlation_are_found():
 def test_a_wide_nonlinear_table_is_searched_without_the_gaussian_process():
     X = np.random.default_rng(0).standard_normal((400, 17))
     X[:, 0] = np.abs(X[:, 16]) + X[:, 0] / 4
-    assert links(X) == {"x16>x0"}
+    assert links(X, method="local") == {"x16>x0"}
 
 
 def test_the_bootstrap_doubts_a_weak_edge():

@@ -67,9 +67,9 @@ def _figure(model: CausalModel) -> Figure:
     figure = Figure(tuple(high - low))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(high[1], low[1]))
     axes.set_axis_off()
-    for name, point in zip(names, points * scale, strict=True):
+    for name, (x, y) in zip(names, points * scale, strict=True):
         box = {"boxstyle": "round,pad=0.4", "facecolor": "#e8f0fa", "edgecolor": "#41648c"}
-        axes.text(*point, name, ha="center", va="center", bbox=box)
+        axes.text(x, y, name, ha="center", va="center", bbox=box)
     reach = np.array(
         [text.get_window_extent().width / figure.dpi / 2 + 0.07 for text in axes.texts]
     )
@@ -81,7 +81,7 @@ def _figure(model: CausalModel) -> Figure:
         seen = (
             model.resampled[:, [effect, cause], [cause, effect]] if len(model.resampled) else [[1]]
         )
-        style = {"arrowstyle": "-", "linestyle": "--"} if is_open else {"arrowstyle": "-|>"}
+        style: dict = {"arrowstyle": "-", "linestyle": "--"} if is_open else {"arrowstyle": "-|>"}
         alpha = 0.2 + 0.8 * float(np.any(seen, axis=1).mean())
         axes.add_artist(
             FancyArrowPatch(

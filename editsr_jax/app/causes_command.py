@@ -3,12 +3,10 @@
 import sys
 from argparse import Namespace
 from dataclasses import fields
-from itertools import combinations
 
 from editsr_jax.app.causal_tables import read_edges, searchable
 from editsr_jax.app.causes_options import check_picture
-from editsr_jax.app.commands import _check_outputs
-from editsr_jax.app.tables import Roles, read_measurements
+from editsr_jax.app.tables import Roles, check_outputs, read_measurements
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.search.settings import Settings
 
@@ -18,8 +16,7 @@ def causes(options: Namespace) -> None:
     if options.max_time is not None and not options.laws:
         raise ValueError("--max-time is for each law: add --laws, or limit the graph by --rounds")
     law_settings = Settings(options.max_time, seed=options.seed) if options.laws else None
-    for one, other in combinations((options.edges, options.graphml, options.picture), 2):
-        _check_outputs(Namespace(file=options.file, save=one, report=other))
+    check_outputs([options.file], [options.edges, options.graphml, options.picture])
     if options.picture:
         check_picture(options.picture)
     roles = Roles(targets=(), ignored=options.ignore)

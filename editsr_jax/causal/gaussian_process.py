@@ -6,6 +6,7 @@ in-sample residuals would reward every extra parent.
 
 import math
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -23,7 +24,7 @@ def marginal_cost(X: np.ndarray, y: np.ndarray, tuning: Tuning) -> tuple[float, 
     """With the kernel's best overall scale. Also returns a multiple of the residuals."""
     length, noise, rows = 2.0 ** tuning[0], 2.5 ** tuning[1], len(y)
     # Single precision is twice as fast, and enough while the noise keeps the kernel regular.
-    dtype = np.float32 if noise > 0.02 else np.float64
+    dtype: Any = np.float32 if noise > 0.02 else np.float64
     half, ones = np.sum(X * X, axis=1, keepdims=True) / -2, np.ones((rows, 1))
     left, right = np.hstack([X, half, ones]) / length, np.hstack([X, ones, half])
     kernel = (left.astype(dtype) @ right.astype(dtype).T).T

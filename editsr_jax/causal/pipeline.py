@@ -117,7 +117,7 @@ def _flexible_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) 
 
 
 def _rival_start(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Mask:
-    """Sums of terms can mislead. So search from random orders too, on few enough rows to be cheap."""
+    """Sums of terms can mislead. So search from random orders too, cheaply, on few rows."""
     regress, count = _flexible_regression(Z[:_SKETCH_ROWS], edges, rng), Z.shape[1]
     orders = (
         greedy_places(np.diag(rng.random(count)), edges.known)[0]

@@ -1,5 +1,7 @@
 """CORL's actor and critic (Wang et al., 2021): attention over variables, then an LSTM pointer."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -96,6 +98,10 @@ class Policy(nn.Module):
         for layer in self.critic[:-1]:
             values = nn.relu(layer(values))
         return self.choose(encoding, outputs, cues, is_open), self.critic[-1](values)[..., 0]
+
+
+def bound(policy: Policy, params: Params) -> Callable[..., Any]:
+    return partial(policy.apply, {"params": params["policy"]})
 
 
 def initial_policy(config: PolicyConfig, seed: int) -> Params:

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int
 from editsr_jax.causal.cues import Scene, View, cues, observe, sweep
 from editsr_jax.causal.local_search import fitted
 from editsr_jax.causal.orders import Ordered, order_costs
-from editsr_jax.causal.policy import Policy, PolicyConfig
+from editsr_jax.causal.policy import Policy, PolicyConfig, bound
 from editsr_jax.causal.problem import Problem
 from editsr_jax.causal.programs import program
 from editsr_jax.causal.selection import TINY_VARIANCE
@@ -46,7 +46,7 @@ def sample(
     policy: Policy, params: Params, known: Array, view: View, scene: Scene, noise: Array
 ) -> Episodes:
     """`noise`, [steps, batch, variables], is added to the logits: Gumbel noise samples them."""
-    apply, (_, batch, size) = partial(policy.apply, {"params": params["policy"]}), noise.shape
+    apply, (_, batch, size) = bound(policy, params), noise.shape
     each = jnp.arange(batch)
 
     def for_all(x: Array) -> Array:
@@ -85,7 +85,7 @@ def learn(
     returns = (returns / (jnp.std(returns, where=is_step) + 1)).astype(jnp.float32)
 
     def loss(params: Params) -> Array:
-        log_chances, values = policy.apply({"params": params["policy"]}, view, *episodes[:3])
+        log_chances, values = bound(policy, params)(view, *episodes[:3])
         taken = jnp.take_along_axis(log_chances, episodes.orders[..., None], axis=2)[..., 0]
         advantages = returns - values
         return jnp.mean(advantages**2 - jax.lax.stop_gradient(advantages) * taken, where=is_step)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from editsr_jax.causal.cues import Scene, View, cues, observe, sweep
 from editsr_jax.causal.graphs import Mask, no_edges
 from editsr_jax.causal.local_search import linear_problem
-from editsr_jax.causal.policy import Policy
+from editsr_jax.causal.policy import Policy, bound
 from editsr_jax.causal.problem import pad
 from editsr_jax.causal.simulation import linear_data, random_graph
 from editsr_jax.causal.units import standardise
@@ -33,7 +33,7 @@ class OrderingBatch(NamedTuple):
 
 
 def _draw_table(rng: np.random.Generator, is_equal: bool) -> tuple[np.ndarray, Mask]:
-    count, rows = rng.integers(*_COLUMNS, endpoint=True), int(200 * 25 ** rng.random())
+    count, rows = int(rng.integers(*_COLUMNS, endpoint=True)), int(200 * 25 ** rng.random())
     graph = random_graph(rng, count, rng.uniform(0.6, 5), is_scale_free=rng.random() < 0.3)
     noise = rng.standard_normal((rows, count)) * (1 if is_equal else 2 ** rng.uniform(-1, 1, count))
     heaviest = rng.uniform(0.6, 2.2)
@@ -73,7 +73,7 @@ def ordering_batches(seeds: list[str], size: int) -> list[OrderingBatch]:
 
 def ordering_metrics(policy: Policy, params: Params, batch: OrderingBatch) -> Metrics:
     """Any variable whose causes are all placed is a right choice."""
-    log_chances, _ = policy.apply({"params": params["policy"]}, *like(params, batch[:4]))
+    log_chances, _ = bound(policy, params)(*like(params, batch[:4]))
     right = jax.nn.logsumexp(log_chances + hide(jnp.asarray(batch.is_right)), axis=-1)
     is_step = batch.view.is_real
     return {
