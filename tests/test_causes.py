@@ -80,6 +80,18 @@ def test_rounded_values_are_no_evidence_of_direction():
     assert links(chain().round()) == {"a-b", "b-c"}
 
 
+def test_noise_that_multiplies_adds_no_false_edge():
+    model = CausalDiscovery().fit(np.exp(chain(rows=300) * [1, 0.7, 0.6]))
+    assert model.adjacency_.tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    assert "normal scores" in model.assumptions_
+
+
+def test_a_column_that_some_resamples_see_as_constant_does_no_harm():
+    table = chain(rows=60).assign(rare=np.arange(60) == 7)
+    model = CausalDiscovery(bootstrap=5, mechanisms="nonlinear").fit(table)
+    assert model.adjacency_[3].sum() + model.adjacency_[:, 3].sum() == 0
+
+
 def test_links_without_any_correlation_are_found():
     a, b, *noise = np.random.default_rng(0).standard_normal((4, 300))
     table = pd.DataFrame({"p": a * b + noise[0] / 4, "s": a**2 + noise[1] / 4, "a": a, "b": b})

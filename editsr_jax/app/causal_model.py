@@ -74,9 +74,10 @@ class CausalModel(NamedTuple):
 def _assumptions(graph: Graph, settings: CausalSettings) -> str:
     shape = "smooth" if graph.is_nonlinear else "linear"
     noise = "noise of the same variance in every column" if settings.equal_variance else "noise"
+    scale = ", once ranks are turned into normal scores," * graph.is_ranked
     return (
-        "Assumes independent rows, no hidden common causes, no feedback, and that each column is"
-        f" a {shape} function of its causes plus independent {noise}."
+        f"Assumes independent rows, no hidden common causes, no feedback, and that{scale} each"
+        f" column is a {shape} function of its causes plus independent {noise}."
     )
 
 

@@ -93,7 +93,7 @@ def cues(scene: Scene, swept: Array, is_placed: Array) -> Float[Array, "variable
     """`swept` is the correlation matrix, swept on the variables that are placed."""
     variance = jnp.maximum(jnp.abs(swept.diagonal()), TINY_VARIANCE)
     scale = jax.lax.rsqrt(variance)
-    squared = jnp.square(swept * jnp.outer(scale, scale)).astype(jnp.float32)
+    squared = jnp.minimum(jnp.square(swept * jnp.outer(scale, scale)), 1).astype(jnp.float32)
     tied = _significance(squared, scene.threshold) * ~jnp.eye(len(swept), dtype=bool)
     sides = jnp.stack([is_placed, ~is_placed], axis=1).astype(jnp.float32)
     both = tied * scene.neighbours

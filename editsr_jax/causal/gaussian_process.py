@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest, shape_credit
+from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest, judged
 
 Tuning = tuple[int, int]  # Steps of the squared length scale, and of the noise's share.
 
@@ -46,12 +46,12 @@ def by_gaussian_process(Z: np.ndarray, dithering: np.ndarray) -> Regress:
 
     @cache
     def evaluate(target: int, parents: Variables, tuning: Tuning) -> Regression:
-        cost, residual = -_TUNING_COST, Z[:, target]
-        if parents:
+        cost, residual = 0.0, Z[:, target]
+        if parents and residual.any():  # A column of rare events may be constant in a sample.
             cost, residual = marginal_cost(Z[:, sorted(parents)], Z[:, target], tuning)
         # Beforehand, every number of parents is as likely as any other.
-        cost += _TUNING_COST + math.log(math.comb(Z.shape[1] - 1, len(parents)))
-        return Regression(parents, cost, shape_credit(residual + dithering[:, target]))
+        cost += _TUNING_COST * bool(parents) + math.log(math.comb(Z.shape[1] - 1, len(parents)))
+        return judged(parents, cost, residual + dithering[:, target])
 
     @cache
     def tune(target: int, parents: Variables) -> Tuning:

@@ -4,15 +4,28 @@ import numpy as np
 
 from editsr_jax.causal.graphs import Edges, Mask, ancestors, compelled, places_in
 from editsr_jax.causal.local_search import NOTABLE
-from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest
+from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest, negentropy
 
 
 def _members(row: np.ndarray) -> Variables:
     return frozenset(np.flatnonzero(row).tolist())
 
 
+def regressions(dag: Mask, regress: Regress) -> list[Regression]:
+    return [regress(target, *[_members(parents)] * 3) for target, parents in enumerate(dag)]
+
+
 def total_cost(dag: Mask, regress: Regress) -> float:
-    return sum(regress(v, *[_members(parents)] * 3).cost for v, parents in enumerate(dag))
+    return sum(fit.cost for fit in regressions(dag, regress))
+
+
+def information(dag: Mask, regress: Regress) -> float:
+    """The nats that the edges save. Unlike a cost, this compares across scales of the columns."""
+    pairs = zip(regressions(dag, regress), regressions(np.zeros_like(dag), regress), strict=True)
+    return sum(
+        negentropy(fit.residual) - negentropy(alone.residual) - fit.gaussian_cost
+        for fit, alone in pairs
+    )
 
 
 def refine(dag: Mask, regress: Regress, edges: Edges) -> Mask:

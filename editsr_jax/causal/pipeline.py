@@ -22,7 +22,7 @@ from editsr_jax.causal.local_search import (
     local_optima,
 )
 from editsr_jax.causal.orders import Ordered
-from editsr_jax.causal.orientation import evident_edges, refine, total_cost
+from editsr_jax.causal.orientation import evident_edges, information, refine, total_cost
 from editsr_jax.causal.policy import SHIPPED_POLICY, load_policy
 from editsr_jax.causal.problem import Problem, Terms, curved_terms, linear_terms, penalty_for, pose
 from editsr_jax.causal.regression import (
@@ -32,11 +32,10 @@ from editsr_jax.causal.regression import (
     by_terms,
     cheapest,
     dither,
-    residual_of,
 )
 from editsr_jax.causal.reinforcement import policy_orders
 from editsr_jax.causal.settings import CausalSettings
-from editsr_jax.causal.units import standardise
+from editsr_jax.causal.units import normal_scores, ranks, standardise
 from editsr_jax.search.engine import on_cpu_in_float64
 
 SAMPLED_ROWS = 5000  # For all but the linear search, which sees every row.
@@ -46,12 +45,14 @@ _NARROW = 16  # Columns. Up to here local search does as well alone, and compile
 _SKETCH_ROWS = 200
 _PARENT_COST = 3.0  # Nats. The terms of a new parent would otherwise cost no more than others.
 _FEW_VALUES = 10
+_LONG_TAILED = 5.0  # Kurtosis.
 
 
 class Graph(NamedTuple):
     links: Mask  # An undecided edge is entered both ways.
     dag: Mask  # One of the graphs that `links` allows.
-    is_nonlinear: bool
+    is_nonlinear: bool = False
+    is_ranked: bool = False  # It explains the columns' normal scores.
 
 
 def best_orders(
@@ -82,18 +83,22 @@ def _search(
     return graph_of(problem, best)
 
 
-def _is_curved(terms: Terms, dag: Mask) -> bool:
-    """Does any curve of a variable's non-descendants explain what its linear regression leaves?"""
-    num_terms, count = terms.values.shape[1], len(dag)
-    Z = np.asfortranarray(terms.values[:, :count])
-    gram = Z.T @ Z
-    residuals = np.array([residual_of(Z, gram, v, parents) for v, parents in enumerate(dag)])
-    sums, squares = residuals @ terms.values, residuals**2 @ terms.values**2
-    # Rare large values inflate the one estimate of the sum's variance, or else the other.
-    variances = np.maximum(squares, np.sum(residuals**2, axis=1, keepdims=True))
-    follows = ancestors(dag).T | np.eye(count, dtype=bool)
-    is_tested = ~follows[:, terms.owners].any(axis=1) & (np.arange(num_terms) >= count)
-    return bool(np.any(is_tested & (sums**2 > variances * (2 * np.log(count * num_terms) + 10))))
+def _is_curved(Z: np.ndarray, dag: Mask) -> bool:
+    """Does any curve of a variable's non-descendants explain what its linear regression leaves?
+
+    The test is on ranks, since a few far values would blind it.
+    """
+    terms, Z = curved_terms(standardise(normal_scores(Z))), np.asfortranarray(Z)
+
+    def left_by(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return values - Z[:, parents] @ np.linalg.lstsq(Z[:, parents], values)[0]
+
+    # Ranking brings back the error of the fitted weights, which a second fit takes out.
+    left = [left_by(row, ranks(left_by(row, Z[:, v])) - 0.5) for v, row in enumerate(dag)]
+    sums = standardise(np.transpose(left)).T @ terms.values
+    follows = ancestors(dag).T | np.eye(len(dag), dtype=bool)
+    is_tested = ~follows[:, terms.owners].any(axis=1)
+    return bool(np.any(is_tested & (sums**2 / len(Z) > 2 * np.log(sums.size) + 10)))
 
 
 def _regression(Z: np.ndarray, terms: Terms, edges: Edges, rng: np.random.Generator) -> Regress:
@@ -109,9 +114,9 @@ def _flexible_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) 
     )
 
     def regress(target: int, *sets: Variables) -> Regression:
-        parents, cost, credit = terms(target, *sets)
-        summed = Regression(parents, cost + _PARENT_COST * len(parents), credit)
-        return cheapest([process(target, *sets), summed])
+        summed = terms(target, *sets)
+        cost = summed.gaussian_cost + _PARENT_COST * len(summed.parents)
+        return cheapest([process(target, *sets), summed._replace(gaussian_cost=cost)])
 
     return regress
 
@@ -127,40 +132,51 @@ def _rival_start(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Mask:
     return min(dags, key=partial(total_cost, regress=regress))
 
 
-def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> Graph:
+def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> tuple[Graph, float]:
+    """The graph and its information for each row."""
     rng, Z = np.random.default_rng(settings.seed), standardise(X)
     dag = _search(*linear_problem(X, Z, edges, settings.equal_variance), settings, rng)
     if settings.equal_variance:
-        return Graph(dag, dag, is_nonlinear=False)
+        return Graph(dag, dag), 0.0
 
     Z = standardise(Z[rng.permutation(len(Z))[:SAMPLED_ROWS]])
     regress = _regression(Z, linear_terms(Z), edges, rng)
     dag = refine(dag, regress, edges)
-    is_nonlinear = settings.mechanisms == "nonlinear"
-    if settings.mechanisms != "linear":
-        terms = curved_terms(Z)
-        if is_nonlinear := is_nonlinear or _is_curved(terms, dag):
-            dag = _search(pose(terms, edges), places_in(dag), settings, rng)
-            if X.shape[1] > PROCESS_COLUMNS:
-                regress = _regression(Z, terms, edges, rng)
-            else:
-                regress = _flexible_regression(Z[:PROCESS_ROWS], edges, rng)
-                dag = min(
-                    dag, _rival_start(Z, edges, rng), key=partial(total_cost, regress=regress)
-                )
-            dag = refine(dag, regress, edges)
+    is_auto = settings.mechanisms == "auto"
+    if is_nonlinear := _is_curved(Z, dag) if is_auto else settings.mechanisms == "nonlinear":
+        dag = _search(pose(terms := curved_terms(Z), edges), places_in(dag), settings, rng)
+        if X.shape[1] > PROCESS_COLUMNS:
+            regress = _regression(Z, terms, edges, rng)
+        else:
+            Z = Z[:PROCESS_ROWS]
+            regress = _flexible_regression(Z, edges, rng)
+            dag = min(dag, _rival_start(Z, edges, rng), key=partial(total_cost, regress=regress))
+        dag = refine(dag, regress, edges)
 
-    settled = edges.known | edges.forbidden.T
-    is_continuous = np.array([len(np.unique(column)) > _FEW_VALUES for column in Z.T])
+    settled, is_continuous = edges.known | edges.forbidden.T, _is_continuous(Z)
     evident = evident_edges(dag, settled, regress, penalty_for(*Z.shape))
-    settled = settled | evident & np.outer(is_continuous, is_continuous)
-    return Graph(equivalence_class(dag, settled), dag, is_nonlinear)
+    links = equivalence_class(dag, settled | evident & np.outer(is_continuous, is_continuous))
+    return Graph(links, dag, is_nonlinear), information(dag, regress) / len(Z)
+
+
+def _is_continuous(Z: np.ndarray) -> np.ndarray:
+    return np.array([len(np.unique(column)) > _FEW_VALUES for column in Z[:SAMPLED_ROWS].T])
+
+
+def _has_long_tails(X: np.ndarray) -> bool:
+    Z = standardise(X[:: len(X) // SAMPLED_ROWS + 1])
+    return bool(np.any(_is_continuous(Z) & (np.mean(np.square(Z * Z), axis=0) > _LONG_TAILED)))
 
 
 def find_graph(X: np.ndarray, edges: Edges, settings: CausalSettings) -> Graph:
     """`X` is finite, and none of its columns is a linear function of the others."""
     with on_cpu_in_float64(), threadpool_limits(1):
-        return _find(X, edges, settings)
+        graph, explained = _find(X, edges, settings)
+        if settings.mechanisms != "auto" or settings.equal_variance or not _has_long_tails(X):
+            return graph
+        # Long tails often mean noise that multiplies, which additive models patch with false edges.
+        ranked, explained_by_ranks = _find(normal_scores(standardise(X)), edges, settings)
+    return ranked._replace(is_ranked=True) if explained_by_ranks > explained else graph
 
 
 def resampled_links(
@@ -172,6 +188,7 @@ def resampled_links(
     """
     rng = np.random.default_rng([settings.seed, 1])
     settings = replace(settings, mechanisms="nonlinear" if graph.is_nonlinear else "linear")
+    X = normal_scores(standardise(X)) if graph.is_ranked and settings.bootstrap else X
     for _ in range(settings.bootstrap):
         rows = np.unique(rng.integers(len(X), size=len(X)))
         yield find_graph(X[rows], edges, replace(settings, seed=int(rng.integers(2**31)))).links

@@ -19,6 +19,7 @@ class Regression(NamedTuple):
     parents: Variables
     gaussian_cost: float  # In nats. It alone chooses among parents.
     credit: float
+    residual: np.ndarray  # With its dither.
 
     @property
     def cost(self) -> float:
@@ -38,7 +39,7 @@ def cheapest(fits: Iterable[Regression]) -> Regression:
 
 def dither(Z: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Noise as wide as each column's steps, lest ties between its values pass for sharp peaks."""
-    steps = [np.median(np.diff(np.unique(column))) for column in Z.T]
+    steps = [np.median(np.diff(np.unique(column))) if column.any() else 1 for column in Z.T]
     return rng.uniform(-0.5, 0.5, Z.shape) * steps
 
 
@@ -51,6 +52,19 @@ def shape_credit(residual: np.ndarray) -> float:
     counts = np.diff(ranks, prepend=0, append=count)
     expected = count * np.diff(ndtr(edges), prepend=0, append=1)
     return max(counts @ np.log(counts / np.maximum(expected, counts / 100)) - _CHANCE_CREDIT, 0.0)
+
+
+def judged(parents: Variables, cost: float, residual: np.ndarray) -> Regression:
+    return Regression(parents, cost, shape_credit(residual), residual.astype(np.float32))
+
+
+def negentropy(values: np.ndarray) -> float:
+    """Like `shape_credit`, but true to the longest tails, at the price of more noise."""
+    window = max(int(len(values) ** (1 / 3)), 2)
+    ordered = np.pad(np.sort(values) / values.std(), window, "edge").astype(float)
+    spacings = np.maximum(ordered[2 * window :] - ordered[: -2 * window], 1e-9)  # Vasicek, 1976.
+    entropy = np.log(spacings * len(values) / (2 * window)).mean()
+    return len(values) * (np.log(2 * np.pi * np.e) / 2 - entropy)
 
 
 def residual_of(values: np.ndarray, gram: np.ndarray, target: int, used: np.ndarray) -> np.ndarray:
@@ -73,6 +87,6 @@ def by_terms(terms: Terms, problem: Problem, dithering: np.ndarray) -> Regress:
         used, cost = map(np.asarray, _select(on_device, np.int32(target), masks))
         residual = residual_of(values, np.asarray(problem.gram), target, used)
         parents = frozenset(np.asarray(problem.owners)[:, used].ravel().tolist())
-        return Regression(parents, float(cost), shape_credit(residual + dithering[:, target]))
+        return judged(parents, float(cost), residual + dithering[:, target])
 
     return regress

@@ -60,7 +60,7 @@ def sample(
         seen = jax.vmap(partial(cues, scene))(swept, is_placed)
         is_open = jax.vmap(partial(open_variables, known, view.is_real[0]))(is_placed)
         logits = apply(encoding, output[:, None], seen[:, None], is_open[:, None], method="choose")
-        chosen = jnp.argmax(logits[:, 0] + noise, axis=1).astype(jnp.int32)
+        chosen = jnp.argmax(jnp.where(is_open, logits[:, 0] + noise, -jnp.inf), 1).astype(jnp.int32)
         is_placed |= jnp.arange(size) == chosen[:, None]
         carry = (memory, encoding[0][each, chosen]), jax.vmap(sweep)(swept, chosen), is_placed
         return carry, Episodes(chosen, seen, is_open, swept[each, chosen, chosen])

@@ -1,6 +1,7 @@
 """Freeing a table of its units."""
 
 import numpy as np
+from scipy.special import ndtri
 
 
 def standardise(X: np.ndarray) -> np.ndarray:
@@ -9,3 +10,13 @@ def standardise(X: np.ndarray) -> np.ndarray:
     Z -= Z.mean(axis=0)
     Z *= np.where(Z[0] < 0, -(2.0**28), 2.0**28) / np.maximum(Z.std(axis=0), 1e-100)
     return np.rint(Z, out=Z) / 2.0**28
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Between 0 and 1, with a mean of a half. Equal values share theirs."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - counts / 2)[inverse] / len(values)
+
+
+def normal_scores(X: np.ndarray) -> np.ndarray:
+    return ndtri(np.transpose([ranks(column) for column in X.T]))
