@@ -88,8 +88,14 @@ def test_noise_that_multiplies_adds_no_false_edge():
 
 def test_a_column_that_some_resamples_see_as_constant_does_no_harm():
     table = chain(rows=60).assign(rare=np.arange(60) == 7)
-    model = CausalDiscovery(bootstrap=5, mechanisms="nonlinear").fit(table)
-    assert model.adjacency_[3].sum() + model.adjacency_[:, 3].sum() == 0
+    graph = CausalDiscovery(bootstrap=5, mechanisms="nonlinear").fit(table).graph_.to_undirected()
+    assert graph["a"]["b"]["confidence"] == graph["b"]["c"]["confidence"] == 1
+
+
+def test_noise_that_grows_with_the_cause_is_no_evidence_of_direction():
+    rng = np.random.default_rng(0)
+    cause = rng.poisson(3, 3000)
+    assert links(np.column_stack([cause, rng.poisson(1 + cause)])) == {"x0-x1"}
 
 
 def test_links_without_any_correlation_are_found():

@@ -4,7 +4,11 @@ import numpy as np
 
 from editsr_jax.causal.graphs import Edges, Mask, ancestors, compelled, places_in
 from editsr_jax.causal.local_search import NOTABLE
+from editsr_jax.causal.problem import penalty_for
 from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest, negentropy
+from editsr_jax.causal.units import ranks
+
+_TREND = 3.5  # Standard errors of a rank correlation.
 
 
 def _members(row: np.ndarray) -> Variables:
@@ -87,18 +91,27 @@ def refine(dag: Mask, regress: Regress, edges: Edges) -> Mask:
     return dag
 
 
-def evident_edges(dag: Mask, settled: Mask, regress: Regress, margin: float) -> Mask:
-    """The edges that independences leave open, but that would cost `margin` nats to turn round.
+def _grows_with(residual: np.ndarray, cause: np.ndarray) -> bool:
+    trend = (ranks(np.abs(residual - np.median(residual))) - 0.5) @ (ranks(cause) - 0.5)
+    return bool(abs(trend) * 12 / len(cause) ** 0.5 > _TREND)
+
+
+def evident_edges(Z: np.ndarray, dag: Mask, settled: Mask, regress: Regress) -> Mask:
+    """The edges that independences leave open, but that would cost more than a term to turn round.
 
     Both directions are fitted given the cause's parents, where linear Gaussian data fits alike.
+    If the noise grows with the cause, it does not add to the effect, and neither fit is evidence.
     """
 
     def cost(first: int, second: int, given: Variables) -> float:
         both = given | {first}
         return regress(first, given, given, given).cost + regress(second, both, both, both).cost
 
-    evident = np.zeros_like(dag)
+    evident, fits, margin = np.zeros_like(dag), regressions(dag, regress), penalty_for(*Z.shape)
     for effect, cause in np.argwhere(dag & ~compelled(dag, settled)).tolist():
         given = _members(dag[cause])
-        evident[effect, cause] = cost(effect, cause, given) > cost(cause, effect, given) + margin
+        if not _grows_with(fits[effect].residual, Z[:, cause]):
+            evident[effect, cause] = (
+                cost(effect, cause, given) > cost(cause, effect, given) + margin
+            )
     return evident

@@ -24,7 +24,7 @@ from editsr_jax.causal.local_search import (
 from editsr_jax.causal.orders import Ordered
 from editsr_jax.causal.orientation import evident_edges, information, refine, total_cost
 from editsr_jax.causal.policy import SHIPPED_POLICY, load_policy
-from editsr_jax.causal.problem import Problem, Terms, curved_terms, linear_terms, penalty_for, pose
+from editsr_jax.causal.problem import Problem, Terms, curved_terms, linear_terms, pose
 from editsr_jax.causal.regression import (
     Regress,
     Regression,
@@ -154,7 +154,7 @@ def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> tuple[Graph,
         dag = refine(dag, regress, edges)
 
     settled, is_continuous = edges.known | edges.forbidden.T, _is_continuous(Z)
-    evident = evident_edges(dag, settled, regress, penalty_for(*Z.shape))
+    evident = evident_edges(Z, dag, settled, regress)
     links = equivalence_class(dag, settled | evident & np.outer(is_continuous, is_continuous))
     return Graph(links, dag, is_nonlinear), information(dag, regress) / len(Z)
 
