@@ -24,7 +24,6 @@ def pysr(X: np.ndarray, y: np.ndarray, seconds: float, threads: int) -> str:
         unary_operators=FUNCTIONS,
         maxsize=30,
         precision=64,
-        turbo=True,
         niterations=1_000_000,
         timeout_in_seconds=seconds,
         early_stop_condition=f"f(loss, size) = loss < {1e-24 * np.mean(y**2):e} && size < 16",

@@ -1,7 +1,6 @@
 """EditSR beside PySR and Operon: the same tables and threads, one solver after another.
 
-    python benchmarks/peers.py laws --pysr COMMAND --operon COMMAND --plot docs/peers.png
-    python benchmarks/peers.py regression --pysr COMMAND --operon COMMAND
+    python benchmarks/peers.py laws regression --pysr COMMAND --operon COMMAND
 
 Each COMMAND starts the Python of an environment that has that peer.
 """
@@ -11,6 +10,7 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -60,7 +60,7 @@ def start_peer(command: str, package: str) -> Solver:
     def solve(X: np.ndarray, y: np.ndarray, seconds: float, threads: int) -> Reply:
         job = {"X": X.tolist(), "y": y.tolist(), "seconds": seconds, "threads": threads}
         print(json.dumps(job), file=process.stdin, flush=True)
-        reply = json.loads(process.stdout.readline())
+        reply = json.loads(process.stdout.readline() or sys.exit(f"{package} has stopped"))
         if reply["version"] not in versions:
             versions.add(reply["version"])
             print(package, *versions)
@@ -126,7 +126,7 @@ def regression(solvers: dict[str, Solver], options: argparse.Namespace) -> Itera
 def main() -> None:
     parser = argparse.ArgumentParser(description="Run EditSR beside PySR and Operon.")
     add = parser.add_argument
-    add("benchmark", choices=("laws", "regression"))
+    add("benchmarks", nargs="+", choices=("laws", "regression"))
     add("--pysr", required=True, metavar="COMMAND")
     add("--operon", required=True, metavar="COMMAND")
     add("--threads", type=int, default=2)
@@ -141,12 +141,12 @@ def main() -> None:
     for solve, _ in product(solvers.values(), range(2)):  # Compilation is not timed.
         solve(X, np.sin(1.7 * X[:, 0]) / (X[:, 1] + 0.3), 3, options.threads)
 
-    if options.benchmark == "laws":
+    if "laws" in options.benchmarks:
         results = pd.DataFrame(laws(solvers, options)).groupby(["suite", "solver", "budget"]).mean()
-        print(results.round(2).to_string())
+        print(results.round(2).to_string(), flush=True)
         if options.plot:
             plot(results, options.plot)
-    else:
+    if "regression" in options.benchmarks:
         rows = pd.DataFrame(regression(solvers, options))
         print(
             rows.pivot_table(["r2", "nodes"], "solver", "table", margins=True).round(3).to_string()

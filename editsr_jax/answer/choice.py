@@ -164,6 +164,9 @@ def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
     else:
         alike = state.archive.best(2 * _CONTENDERS, state.best.size + 15)
         alike = _contenders(alike, state, state.objective, _CONTENDERS)
+        # On few rows, fits are cheap, and other weights may reorder the formulas of each size.
+        caps, count = range(8, state.best.size + 4, 2), min(_REVIEWED_ROWS // 2 // len(table.y), 10)
+        alike += [candidate for cap in caps for candidate in state.archive.best(count, cap)]
         trees = pack(list(dict.fromkeys(state.finalists(8) + [c.node for c in alike])))
         fits = settle(state.engine, objective, table.signed, trees)
     if state.limits.required:
@@ -195,7 +198,7 @@ def choose(state: SearchState) -> Choice:
     if objective.is_relative or not objective.weight.all():
         # The front that users see goes by plain RMSE.
         absolute = make_objective(state.table, _REVIEWED_ROWS, is_relative=False)
-        refits = state.refit(absolute, [candidate.node for candidate in lengths])
+        refits = state.refit(absolute, [candidate.node for candidate in fits])
         others = pareto_front(list(filter(state.obeys, refits)))
     others = [c for c in others if c != best and description_length(c, objective) < math.inf]
     equation_of = partial(to_equation, part=part, limits=state.limits)

@@ -14,6 +14,7 @@ from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, columns_of, unpack, variable, walk
 from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op
 from editsr_jax.trees.padded import Tree
+from editsr_jax.trees.size import LARGE_EXPONENT
 
 BINARY_OPERATORS = ("+", "-", "*", "/", "^")
 UNARY_OPERATORS = ("sqrt", "square", "cube", "inv", "neg", *(op.name.lower() for op in FUNCTIONS))
@@ -107,6 +108,12 @@ def _is_monotonic(node: Node, X: np.ndarray, table: Table, column: int, directio
     points[..., column] = sweep
     curves = evaluate(node, points.reshape(-1, X.shape[1]), table.signed).reshape(len(points), -1)
     return not np.any(direction * np.diff(curves) < -1e-12 * np.abs(curves[:, 1:]))
+
+
+def can_be_stated(node: Node, table: Table) -> bool:
+    """In the user's units, a large exponent may need a coefficient that no float can hold."""
+    powers = np.abs([part.powers[: len(table.x_scale)] for _, part in walk(node)])
+    return bool(np.all((powers - LARGE_EXPONENT).clip(0) @ np.abs(np.log(table.x_scale)) < 200))
 
 
 def missing_columns(node: Node, table: Table, limits: Limits) -> list[int]:

@@ -27,11 +27,13 @@ from editsr_jax.trees.node import (
     mul,
     power,
     scaled,
+    variable,
     walk,
 )
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
 _MONOMIALS = 100
+_LANDMARKS, _LANDMARK_SHARE = 24, 0.5
 _LEADERS = 16
 _PARALLEL = 1e-4
 _DRAFTS = 10
@@ -65,11 +67,28 @@ def _atoms(
     return monomials + functions, np.append(odds, [odds.sum() / (3 + 3 * own)] * own)
 
 
+def _landmarks(parent: Node, table: Table, rng: random.Random) -> list[Node]:
+    """Columns as measured from some row, in some width: for peaks and steps."""
+    baseline = rng.choice((evaluate(parent, table.X, table.signed), np.median(table.y)))
+    stands_out = np.nan_to_num(np.abs(table.y - baseline)).clip(1e-30, 1e30) ** rng.choice((0, 4))
+    rows = rng.choices(table.X, stands_out, k=_LANDMARKS)
+    landmarks = []
+    for row in rows:
+        column = rng.randrange(len(row))
+        width = float(np.ptp(table.X[:, column])) * 2 ** rng.uniform(-5, -1) or 1
+        landmarks.append(add(leaf(-row[column] / width), variable(column, 1 / width)))
+    return landmarks
+
+
 def pool_for(
     parent: Node, table: Table, dictionary: Dictionary, num_rows: int, rng: random.Random
 ) -> Pool:
-    generator = np.random.default_rng(rng.getrandbits(64))
-    return make_pool(*_atoms(parent, table, dictionary, rng), table, num_rows, generator)
+    table = table.rows(slice(num_rows))
+    atoms, odds = _atoms(parent, table, dictionary, rng)
+    if rng.random() < _LANDMARK_SHARE / table.X.shape[1]:
+        atoms += _landmarks(parent, table, rng)
+        odds = np.append(odds, [2 * odds.sum() / _LANDMARKS] * _LANDMARKS)
+    return make_pool(atoms, odds, table, np.random.default_rng(rng.getrandbits(64)))
 
 
 def _best_pairs(

@@ -23,9 +23,10 @@ _UNARY = {
     call(Op.COS, _A): 2.0,
     call(Op.EXP, _A): 1.0,
     call(Op.EXP, scaled(_A, -1.0)): 1.5,
+    call(Op.EXP, scaled(power(_A, 2.0), -1.0)): 0.4,
     call(Op.LOG, _A): 1.5,
     call(Op.TAN, _A): 0.4,
-    call(Op.TANH, _A): 0.2,
+    call(Op.TANH, _A): 0.4,
     power(_A, 2.0): 1.5,
     power(_A, 0.5): 1.0,
     power(_A, -1.0): 0.7,
@@ -87,10 +88,8 @@ def _grown(pool: Pool, rng: np.random.Generator) -> Pool:
     return Pool(values[is_kept], np.append(pool.nats, nats)[is_kept], recipes[is_kept], pool.atoms)
 
 
-def make_pool(
-    atoms: list[Node], odds: np.ndarray, table: Table, num_rows: int, rng: np.random.Generator
-) -> Pool:
-    values = np.array([evaluate(atom, table.X[:num_rows], table.signed) for atom in atoms])
+def make_pool(atoms: list[Node], odds: np.ndarray, table: Table, rng: np.random.Generator) -> Pool:
+    values = np.array([evaluate(atom, table.X, table.signed) for atom in atoms])
     pool = Pool(values, -np.log(odds / odds.sum()), np.zeros((len(atoms), 3), int), atoms)
     for _ in range(_ROUNDS):
         pool = _grown(pool, rng)

@@ -19,6 +19,7 @@ from editsr_jax.search.state import SearchState
 
 _TASKS_IN_FLIGHT = 4  # The same for any number of threads, which therefore changes no result.
 _SECONDS_BETWEEN_REPORTS = 0.2
+_CLOSING_SHARE, _CLOSING_SECONDS = 0.1, 0.8  # Kept for the choice of the answer, at most.
 
 
 @dataclass
@@ -33,7 +34,9 @@ class Clock:
     @property
     def share_used(self) -> float:
         seconds, evals = time.perf_counter() - self.began, self.num_tasks * FIT_BATCH
-        shares = seconds / self.settings.time_limit, evals / (self.settings.max_evals or math.inf)
+        limit = self.settings.time_limit
+        limit -= min(_CLOSING_SHARE * limit, _CLOSING_SECONDS)
+        shares = seconds / limit, evals / (self.settings.max_evals or math.inf)
         return max(*shares, self.is_interrupted)
 
 

@@ -6,14 +6,27 @@ from itertools import islice, permutations, product
 from editsr_jax.search.moves import fitted_to, with_exponent
 from editsr_jax.search.screening import Site
 from editsr_jax.trees.canonical import canonical, shape
-from editsr_jax.trees.node import Node, add, factors_of, leaf, mul, power, quotient, replace, scaled
+from editsr_jax.trees.node import (
+    Node,
+    add,
+    call,
+    factors_of,
+    leaf,
+    mul,
+    power,
+    quotient,
+    replace,
+    scaled,
+    variable,
+)
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.size import LARGE_EXPONENT
 
 _RESPELLINGS_PER_SITE = 12
 
 
 def removals(root: Node, sites: list[Site]) -> Iterator[Node]:
-    """Every formula with one term, factor, function or variable fewer."""
+    """Every formula with one term, factor, function, variable or large exponent fewer."""
     for site in sites:
         node, parent = site.node, site.parent
         if parent and parent.op == Op.ADD:
@@ -26,7 +39,10 @@ def removals(root: Node, sites: list[Site]) -> Iterator[Node]:
             yield replace(root, site.path, fitted_to(inside.node, inside.value, site.value))
         for column, exponent in enumerate(node.powers):
             if exponent:
-                yield replace(root, site.path, with_exponent(node, column, 0.0))
+                yield replace(root, site.path, rest := with_exponent(node, column, 0.0))
+            if abs(exponent) > LARGE_EXPONENT / 2:  # Near x = 1, it imitates an exponential.
+                growth = call(Op.EXP, add(leaf(-exponent), variable(column, exponent)))
+                yield replace(root, site.path, mul(rest, growth))
 
 
 def respellings(root: Node, sites: list[Site]) -> Iterator[Node]:

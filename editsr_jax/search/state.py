@@ -14,7 +14,13 @@ from editsr_jax.search.engine import Engine
 from editsr_jax.search.guesses import fit_guess
 from editsr_jax.search.knowledge import Guess, Limits
 from editsr_jax.search.length import full_length
-from editsr_jax.search.limits import is_admissible, is_expressible, required_factors, standing
+from editsr_jax.search.limits import (
+    can_be_stated,
+    is_admissible,
+    is_expressible,
+    required_factors,
+    standing,
+)
 from editsr_jax.search.noise import noise_objective
 from editsr_jax.search.objective import (
     NATS_PER_SIZE,
@@ -82,9 +88,8 @@ class SearchState:
 
     def may_answer(self, candidate: Candidate) -> bool:
         node, table, limits = candidate.node, self.table, self.limits
-        return standing(node, table, limits).is_allowed and is_admissible(
-            node, table.X, table, limits
-        )
+        is_allowed = can_be_stated(node, table) and standing(node, table, limits).is_allowed
+        return is_allowed and is_admissible(node, table.X, table, limits)
 
     def obeys(self, candidate: Candidate) -> bool:
         return self.may_write(candidate) and self.may_answer(candidate)

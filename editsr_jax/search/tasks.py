@@ -44,7 +44,7 @@ _CHAIN_TEMPERATURES = (0.6, 1.2)
 _DRAFT_TEMPERATURES = (0.6, 1.1)
 # The shares of a chain's edits whose patch may take up any column, and whose exponents are fitted.
 _WIDE, _LOOSE = 0.25, 0.5
-_POOL_ROWS = (32, 64)  # Without noise, and with it.
+_POOL_ROWS = (32, 32, 64)  # Twice as many under noise.
 _EDIT_PRESSURES = (0.05, 0.1, 0.25)
 
 
@@ -145,15 +145,16 @@ def rewrite_as_bend(context: Context, rng: random.Random, root: Node) -> list[Ca
 def rewrite_as_pair(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
     table, dictionary = context.table, context.get_dictionary()
     site, wanted, kept, rest = _choose_hole(context, rng, root)
-    count = _POOL_ROWS[context.final.sharpness > 1]
+    count = rng.choice(_POOL_ROWS) * (1 + (context.final.sharpness > 1))
     weight = (context.screening_weight * np.abs(site.adjoint))[:count]
     wanted, rest, pressure = wanted[:count], rest[:count], rng.uniform(0.03, 0.2)
     pool = pool_for(root, table, dictionary, len(wanted), rng)
     products = product_drafts(pool, table, rest, weight * np.abs(wanted / rest), pressure)
     drafts = [mul(draft, *kept) for draft in products]
-    terms = [term for term in site.node.children if site.node.op == Op.ADD and rng.random() < 0.5]
+    terms = site.node.children if site.node.op == Op.ADD else (site.node,)
+    given = [leaf(1.0), *(term for term in terms if rng.random() < 0.5)]
     plain = Recipe(leaf(1.0), TRANSFORMS[0], is_ratio=False)
-    drafts += sum_drafts(pool, table, wanted, weight, plain, [leaf(1.0), *terms], pressure)
+    drafts += sum_drafts(pool, table, wanted, weight, plain, given, pressure)
     recipe = random_recipe(table.X[: len(rest)], rest, kept, rng)
     drafts += sum_drafts(pool, table, wanted, weight, recipe, [leaf(1.0)], pressure)
     return context.refine(pack([replace(root, site.path, draft) for draft in drafts]))

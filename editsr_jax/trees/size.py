@@ -9,14 +9,20 @@ VARIABLE_SIZE = 2
 CONSTANT_SIZE = 3
 FUNCTION_SIZE = 3
 FITTED_EXPONENT_SIZE = 5
+LARGE_EXPONENT = 12
 
 # These are rare in laws and good at imitating other curves, as are functions of functions.
 _SURCHARGES = {Op.SIN: 1, Op.COS: 1, Op.TANH: 1, Op.TAN: 2, Op.ASIN: 2}
 _NESTING_SIZE = 2
 
 
+def _is_fitted(exponent: float) -> bool:
+    """A large exponent is a constant in disguise, even if it is whole."""
+    return not is_simple(exponent) or abs(exponent) > LARGE_EXPONENT
+
+
 def exponent_size(exponent: float) -> int:
-    if not is_simple(exponent):
+    if _is_fitted(exponent):
         return FITTED_EXPONENT_SIZE
     magnitude = abs(exponent)
     if magnitude == 1:
@@ -35,7 +41,7 @@ def variable_size(exponent: float) -> int:
 @lru_cache(maxsize=8192)
 def _measure_powers(powers: Powers) -> tuple[int, int]:
     present = [exponent for exponent in powers if exponent]
-    return sum(map(variable_size, present)), sum(not is_simple(p) for p in present)
+    return sum(map(variable_size, present)), sum(map(_is_fitted, present))
 
 
 def measure(node: Node, is_argument: bool = False) -> tuple[int, int]:
@@ -53,7 +59,7 @@ def measure(node: Node, is_argument: bool = False) -> tuple[int, int]:
         repeats = max(sum(map(_has_scale, node.children)) - 1, 0)
         return size - CONSTANT_SIZE * repeats, constants - repeats
     if node.op in POWERS:
-        return size + 1 + exponent_size(node.value), constants + (not is_simple(node.value))
+        return size + 1 + exponent_size(node.value), constants + _is_fitted(node.value)
     if node.op != Op.ADD:
         size += FUNCTION_SIZE + _SURCHARGES.get(node.op, 0) + _NESTING_SIZE * is_argument
     return size, constants
