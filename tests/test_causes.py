@@ -94,8 +94,8 @@ def test_a_column_that_some_resamples_see_as_constant_does_no_harm():
 
 def test_noise_that_grows_with_the_cause_is_no_evidence_of_direction():
     rng = np.random.default_rng(0)
-    cause = rng.poisson(3, 3000)
-    assert links(np.column_stack([cause, rng.poisson(1 + cause)])) == {"x0-x1"}
+    cause = rng.uniform(1, 5, 800)
+    assert links(np.column_stack([cause, cause * rng.normal(1, 0.3, 800)])) == {"x0-x1"}
 
 
 def test_links_without_any_correlation_are_found():
