@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice, permutations, product
 
+import numpy as np
+
 from editsr_jax.search.moves import fitted_to, with_exponent
 from editsr_jax.search.screening import Site
 from editsr_jax.trees.canonical import canonical, shape
@@ -10,6 +12,7 @@ from editsr_jax.trees.node import (
     Node,
     add,
     call,
+    columns_of,
     factors_of,
     leaf,
     mul,
@@ -43,6 +46,18 @@ def removals(root: Node, sites: list[Site]) -> Iterator[Node]:
             if abs(exponent) > LARGE_EXPONENT / 2:  # Near x = 1, it imitates an exponential.
                 growth = call(Op.EXP, add(leaf(-exponent), variable(column, exponent)))
                 yield replace(root, site.path, mul(rest, growth))
+
+
+def straightenings(root: Node, sites: list[Site], X: np.ndarray) -> Iterator[Node]:
+    """A sum of one column as a straight line in it. Near a peak, any curve passes for one."""
+    for site in sites[1:]:
+        columns = columns_of(site.node) if site.node.op == Op.ADD else []
+        if len(columns) == 1 and np.isfinite(weight := np.abs(site.adjoint)).all():
+            design = np.column_stack([weight, weight * X[: len(weight), columns[0]]])
+            offset, slope = np.linalg.lstsq(design, weight * site.value)[0].tolist()
+            line = add(leaf(offset), variable(columns[0], slope))
+            if shape(line) != shape(site.node):
+                yield replace(root, site.path, line)
 
 
 def respellings(root: Node, sites: list[Site]) -> Iterator[Node]:

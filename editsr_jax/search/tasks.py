@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from editsr_jax.search.programs import Branches
 from editsr_jax.search.refinement import NUDGE, join, loosened, promising, settle, shortlist, take
 from editsr_jax.search.relations import relation_drafts
 from editsr_jax.search.screening import Site, list_sites, screen
-from editsr_jax.search.simplifying import removals, respellings
+from editsr_jax.search.simplifying import removals, respellings, straightenings
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.spectra import wave_drafts
 from editsr_jax.search.table import Table
@@ -199,6 +200,7 @@ def edit_by_screening(
 
     simpler = [*removals(root, sites), *(respellings(root, sites) if is_first_visit else ())]
     nodes = [root, *rng.sample(simpler, min(len(simpler), 24 if is_first_visit else 4))]
+    nodes += islice(straightenings(root, sites, context.table.X), 3) if is_first_visit else ()
     num_additions = (FIT_BATCH - len(nodes)) * 2 // 3
     # The best few additions for certain, and then more with a bias towards the best.
     picks = [additions[int(len(additions) * rng.random() ** 2)] for _ in range(num_additions)]
