@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from editsr_jax.app.causal_discovery import CausalDiscovery
     from editsr_jax.app.estimator import EditSRRegressor
+    from editsr_jax.app.formula_preferences import learn_rules
     from editsr_jax.app.rule_classifier import RuleClassifier
 
-__all__ = ["CausalDiscovery", "EditSRRegressor", "RuleClassifier"]
+__all__ = ["CausalDiscovery", "EditSRRegressor", "RuleClassifier", "learn_rules"]
 
-_MODULES = dict(zip(__all__, ("causal_discovery", "estimator", "rule_classifier"), strict=True))
+_MODULES = {
+    "CausalDiscovery": "causal_discovery",
+    "EditSRRegressor": "estimator",
+    "RuleClassifier": "rule_classifier",
+    "learn_rules": "formula_preferences",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -55,9 +55,12 @@ def _parser() -> argparse.ArgumentParser:
     add_table(predict)
     export.add_argument("--to", required=True, choices=FORMATS)
     export.add_argument("--group", metavar="LABEL", help="whose constants to use, after --group-by")
+    learn = commands.add_parser("learn", help="print soft rules for fit, from accepted formulas")
+    learn.add_argument("formulas", type=Path, help="one on each line")
+    learn.add_argument("--rules", type=Path, metavar="FILE", help="rules to start from")
     causes_options.add_to(commands.add_parser("causes", help="find which column drives which"))
     rules_options.add_to(commands.add_parser("rules", help="classify texts by trainable rules"))
-    for name in ("fit", "predict", "export"):
+    for name in ("fit", "predict", "export", "learn"):
         commands.choices[name].set_defaults(run=f"editsr_jax.app.commands:{name}")
     return parser
 

@@ -113,3 +113,9 @@ def export(options: Namespace) -> None:
     from editsr_jax.app.model import load_model
 
     print(exports.export(load_model(options.model), options.to, options.index, options.group))
+
+
+def learn(options: Namespace) -> None:
+    from editsr_jax.app.formula_preferences import learn_rules
+
+    print(*learn_rules(options.formulas, options.rules or ()), sep="\n")

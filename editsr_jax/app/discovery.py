@@ -8,6 +8,7 @@ import numpy as np
 
 from editsr_jax.answer.solve import solve
 from editsr_jax.app.display import live_progress
+from editsr_jax.app.formula_rules import unknown_words
 from editsr_jax.app.hints import Hints, read_guesses, read_limits
 from editsr_jax.app.measurements import Column, Measurements, without_idle_columns
 from editsr_jax.app.model import Law, Model
@@ -79,13 +80,18 @@ def discover(data: Measurements, hints: Hints, settings: Settings, shows_progres
     named += [c for c in data.inputs if any(c.name in rule.automaton.words for rule in rules)]
     data, dimensions = _with_known_units(without_idle_columns(data, named))
     notes = data.notes + read_guesses(hints, data.inputs, data.targets[0])[1]
+    names = [column.name for column in data.inputs]
+    if unknown := sorted({word for rule in rules for word in unknown_words(rule, names)}):
+        notes.append(
+            f"Left out of the soft rules, as no column has such a name: {', '.join(unknown)}."
+        )
     labels, groups = _numbered_groups(data.groups)
 
     laws, count = [], len(data.inputs)
     for k, target in enumerate(data.targets):
         own = None if dimensions is None else dimensions[[*range(count), count + k]]
         knowledge = _knowledge(hints, data, k, dimensions=own, groups=groups)
-        with live_progress([column.name for column in data.inputs], shows_progress) as observer:
+        with live_progress(names, shows_progress) as observer:
             answer = solve(data.X, data.Y[:, k], settings, knowledge, observer)
         laws.append(Law(target, answer))
         settings = replace(settings, max_evals=1) if answer.was_interrupted else settings

@@ -1,7 +1,7 @@
 """Rules about formulas, as users write them: a keyword and a pattern on each line."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -25,14 +25,21 @@ _LINE = re.compile(
 _WRITTEN_BY = {"add": {"+", "-"}, "div": {"/", "inv", "^"}, "sqrt": {"sqrt", "^"}, "pow": {"*"}}
 
 
-def _lines(rules: Rules) -> Iterator[str]:
-    if isinstance(rules, PathLike):
+def numbered_lines(source: Rules, most: int, what: str) -> list[tuple[int, str]]:
+    """Of a file, a text or a list, without the blank ones and the comments."""
+    if isinstance(source, PathLike):
         try:
-            rules = Path(rules).read_text(encoding="utf-8-sig")
+            source = Path(source).read_text(encoding="utf-8-sig")
         except UnicodeError as error:
-            raise ValueError(f"{rules} is not UTF-8 text: save it with that encoding") from error
-    for rule in rules.splitlines() if isinstance(rules, str) else rules:
-        yield rule if isinstance(rule, str) else " ".join(map(str, rule))
+            raise ValueError(f"{source} is not UTF-8 text: save it with that encoding") from error
+    items = source.splitlines() if isinstance(source, str) else source
+    texts = (
+        " ".join(map(str, item)) if isinstance(item, tuple | list) else str(item) for item in items
+    )
+    lines = [(k, line) for k, line in enumerate(texts, 1) if line.strip()[:1] not in ("", "#")]
+    if len(lines) > most:
+        raise ValueError(f"give at most {most} {what}, not {len(lines)}")
+    return lines
 
 
 def _read_rule(line: str) -> Rule:
@@ -53,32 +60,26 @@ def _read_rule(line: str) -> Rule:
     return Rule("forbid" if kind == "forbid" else "require", match["pattern"], automaton)
 
 
+def unknown_words(rule: Rule, names: Sequence[str]) -> list[str]:
+    return sorted({*rule.automaton.words} - {*OPERATOR_WORDS, *names})
+
+
 def read_rules(rules: Rules, names: Sequence[str] | None) -> list[Rule]:
-    """If the columns' `names` are given, any other word is an error."""
+    """If the columns' `names` are given, a hard rule may name no other."""
     found = []
-    for number, line in enumerate(_lines(rules), start=1):
-        if line.strip() and not line.lstrip().startswith("#"):
-            try:
-                found.append(_read_rule(line))
-                for word in {*found[-1].automaton.words} - {*OPERATOR_WORDS, *(names or ())}:
-                    if names is not None:
-                        known = ", ".join(OPERATOR_WORDS)
-                        raise ValueError(f"{word!r} is neither an input column nor one of {known}")
-            except ValueError as error:
-                raise ValueError(
-                    f"rule on line {number}, {line.strip()[:60]!r}: {error}"
-                ) from error
-        if len(found) > MAX_RULES:
-            raise ValueError(f"give at most {MAX_RULES} rules")
+    for number, line in numbered_lines(rules, MAX_RULES, "rules"):
+        try:
+            found.append(rule := _read_rule(line))
+            if names and rule.kind != "prefer" and (unknown := unknown_words(rule, names)):
+                known = ", ".join(OPERATOR_WORDS)
+                raise ValueError(f"{unknown[0]!r} is neither an input column nor one of {known}")
+        except ValueError as error:
+            raise ValueError(f"rule on line {number}, {line.strip()[:60]!r}: {error}") from error
     return found
 
 
-def as_line(rule: Rule) -> str:
-    if rule.kind != "prefer":
-        return f"{rule.kind} {rule.text}"
-    return (
-        f"{'prefer' if rule.nats > 0 else 'avoid'} {min(abs(rule.nats), MOST_NATS):.1f} {rule.text}"
-    )
+def as_line(pattern: str, nats: float) -> str:
+    return f"{'prefer' if nats > 0 else 'avoid'} {min(abs(nats), MOST_NATS):.1f} {pattern}"
 
 
 def _allowed_words(operators: frozenset[str] | None) -> Words:
@@ -99,5 +100,5 @@ def read_rulebook(
     book = Rulebook(found, names, _allowed_words(operators))
     for pattern in ("$+", *(f"$* {quote(names[j])}" for j in required)):
         what = "the rules" if pattern == "$+" else f"the rules and have the column {pattern[3:]}"
-        book.example(Rule("require", what, compile_pattern(pattern)))
+        book.demand(Rule("require", what, compile_pattern(pattern)))
     return book

@@ -11,14 +11,12 @@ from editsr_jax.app.measurements import Column, find_column
 from editsr_jax.search.knowledge import Guess, Limits
 from editsr_jax.search.limits import BINARY_OPERATORS, UNARY_OPERATORS
 from editsr_jax.trees.node import leaf
-from editsr_jax.trees.parsing import MAX_LENGTH, NODES, parse
+from editsr_jax.trees.parsing import MAX_LENGTH, NODES, TYPOGRAPHY, parse
 from editsr_jax.trees.size import CONSTANT_SIZE
 
 MAX_GUESSES = 20
 
 _SPELLINGS = {"**": "^", "pow": "^", "plus": "+", "sub": "-", "mult": "*", "div": "/"}
-_TYPOGRAPHY = {"^": "**", "\N{MINUS SIGN}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*"}
-_TYPOGRAPHY |= {"²": "**2", "³": "**3"}
 _LETTER = r"[^\W²³]"
 
 
@@ -101,7 +99,7 @@ def _read_guess(text: str, inputs: Sequence[Column], target: Column) -> tuple[Gu
     if len(text) > MAX_LENGTH // 4:
         raise ValueError(f"it may have at most {MAX_LENGTH // 4} characters")
     right_side = re.sub(rf"^\s*{re.escape(target.name)}\s*=", "", text)
-    renamed = re.sub(token, rename, right_side).translate(str.maketrans(_TYPOGRAPHY))
+    renamed = re.sub(token, rename, right_side).translate(TYPOGRAPHY)
     names = ["pi", *holes, *(f"x{j}" for j in columns), *(f"c{k}" for k in range(len(constants)))]
     parse(renamed, NODES, dict.fromkeys(names, leaf(1.0, [1.0])))
     return Guess(renamed, text, tuple(sorted(columns)), len(constants), len(holes)), constants

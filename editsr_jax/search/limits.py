@@ -6,12 +6,12 @@ from editsr_jax.search.knowledge import Limits
 from editsr_jax.search.mask_tables import masks_for
 from editsr_jax.search.masks import Masks, no_masks
 from editsr_jax.search.objective import Candidate
-from editsr_jax.search.paths import along, paths_of, printed_paths
+from editsr_jax.search.paths import Words, along, paths_of, printed_paths
 from editsr_jax.search.rulebook import Rulebook, Standing
 from editsr_jax.search.table import Table
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, columns_of, unpack, variable, walk
+from editsr_jax.trees.node import Node, columns_of, mul, unpack, variable, walk
 from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op
 from editsr_jax.trees.padded import Tree
 from editsr_jax.trees.size import LARGE_EXPONENT
@@ -50,12 +50,17 @@ def network_masks(table: Table, limits: Limits) -> Masks:
     return masks_for(rules.forbidding, _column_names(rules, table)) if rules else no_masks()
 
 
-def required_factors(table: Table, limits: Limits) -> list[Node]:
-    """One for each rule that requires a path."""
+def with_wanted_paths(drafts: list[Node], table: Table, limits: Limits) -> list[Node]:
+    """Each draft times a small factor for every required path, and for one preferred path."""
     if not (rules := limits.rules):
         return []
     place = {name: j for j, name in enumerate(_column_names(rules, table))}
-    return [along(path[:-1], variable(place.get(path[-1], 0))) for path in rules.examples]
+
+    def factor(path: Words) -> Node:
+        return along(path[:-1], variable(place.get(path[-1], 0)))
+
+    choices = [rules.required, *([*rules.required, path] for path in rules.preferred)]
+    return [mul(draft, *map(factor, paths)) for draft in drafts for paths in choices if paths]
 
 
 def without_forbidden(trees: Tree, table: Table, limits: Limits, is_choosy: bool) -> Tree:

@@ -91,7 +91,7 @@ def pool_for(
     return make_pool(atoms, odds, table, np.random.default_rng(rng.getrandbits(64)))
 
 
-def _best_pairs(
+def best_pairs(
     terms: np.ndarray, given: np.ndarray, target: np.ndarray, penalty: np.ndarray
 ) -> Iterator[tuple[list[int], list[float]]]:
     """Single terms and pairs, with the coefficients of them and then of the `given` terms."""
@@ -147,7 +147,7 @@ def sum_drafts(
         return
     target, weight = usable
     known = np.array([evaluate(term, X, table.signed) for term in given]) * weight
-    found = _best_pairs(pool.values * weight, known, target * weight, pressure * pool.nats)
+    found = best_pairs(pool.values * weight, known, target * weight, pressure * pool.nats)
     for indices, coefficients in found:
         terms = map(scaled, [*map(pool.formula, indices), *given], coefficients)
         yield mul(recipe.outer, recipe.transform.inverse(add(*terms)))
@@ -176,7 +176,7 @@ def product_drafts(
         base = scaled(pool.formula(index), float(np.sign(values[index, 0])))
         return power(base, nearest if nearest and abs(exponent - nearest) < 0.1 else exponent)
 
-    for indices, numbers in _best_pairs(terms, plane, np.log(np.abs(wanted)) * weight, penalty):
+    for indices, numbers in best_pairs(terms, plane, np.log(np.abs(wanted)) * weight, penalty):
         intercept, *powers = numbers[len(indices) :]
         powers = [
             round(p) if zero else p + NUDGE for p, zero in zip(powers, table.has_zero, strict=False)

@@ -50,7 +50,8 @@ class Rulebook:
         self.rules, self.names, self.operators = rules, names, operators
         self.forbidding = [rule for rule in rules if rule.kind == "forbid"]
         self._matching = lru_cache(maxsize=65536)(self._match)
-        self.examples = [self.example(rule) for rule in rules if rule.kind == "require"]
+        self.required = [self.demand(rule) for rule in rules if rule.kind == "require"]
+        self.preferred = [path for rule in rules if rule.nats > 0 and (path := self._example(rule))]
 
     def _match(self, path: Words) -> list[int]:
         return [k for k, rule in enumerate(self.rules) if rule.automaton.accepts(path)]
@@ -58,7 +59,7 @@ class Rulebook:
     def judge(self, paths: Iterable[Words]) -> Standing:
         matched = [self.rules[k] for k in {k for path in paths for k in self._matching(path)}]
         kinds = [rule.kind for rule in matched]
-        num_unmet = len(self.examples) - kinds.count("require")
+        num_unmet = len(self.required) - kinds.count("require")
         return Standing("forbid" in kinds, num_unmet, -sum(rule.nats for rule in matched))
 
     @property
@@ -67,9 +68,17 @@ class Rulebook:
         words = {
             word for rule in self.rules if rule.kind == "require" for word in rule.automaton.words
         }
-        return [self.names.index(path[-1]) for path in self.examples if path[-1] in words]
+        return [self.names.index(path[-1]) for path in self.required if path[-1] in words]
 
-    def example(self, wanted: Rule) -> Words:
+    def demand(self, wanted: Rule) -> Words:
+        if not (path := self._example(wanted)):
+            raise ValueError(
+                f"no formula can satisfy {wanted.text}: a path is allowed operators and then one"
+                " column, and must match no `forbid` rule"
+            )
+        return path
+
+    def _example(self, wanted: Rule) -> Words | None:
         """The shortest path that `wanted` matches and nothing forbids."""
         rules = [wanted, *self.forbidding]
         named = {word for rule in rules for word in rule.automaton.words}
@@ -81,10 +90,7 @@ class Rulebook:
                 end = advance(rules, states, (name,))
                 if any_accepts(rules[:1], end[:1]) and not any_accepts(rules[1:], end[1:]):
                     return (*operators, name)
-        raise ValueError(
-            f"no formula can satisfy {wanted.text}: a path is allowed operators and then one"
-            " column, and must match no `forbid` rule"
-        )
+        return None
 
     def _ways_down(self, rules: Sequence[Rule]) -> Iterator[tuple[Words, States]]:
         """Breadth first, one run of operators for each combination of states."""

@@ -18,8 +18,8 @@ from editsr_jax.search.limits import (
     can_be_stated,
     is_admissible,
     is_expressible,
-    required_factors,
     standing,
+    with_wanted_paths,
 )
 from editsr_jax.search.noise import noise_objective
 from editsr_jax.search.objective import (
@@ -35,7 +35,7 @@ from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.sketch import Sketch, make_sketch
 from editsr_jax.search.table import Table
 from editsr_jax.trees.alignment import align
-from editsr_jax.trees.node import Node, mul, num_padded_nodes, pack
+from editsr_jax.trees.node import Node, num_padded_nodes, pack
 
 # Tasks without a better answer, for each second of the budget: its size, within these bounds.
 _PATIENCE = (10, 30)
@@ -64,8 +64,8 @@ class SearchState:
         objective = make_objective(table, SCREENED_ROWS, is_relative=True)
         fitted = [fit_guess(g, engine, table, objective, random.Random(0)) for g in guesses]
         self.guesses = [fits[0] for fits in fitted]
-        nodes, factors = first_drafts(table), required_factors(table, limits)
-        nodes += [mul(node, *factors) for node in nodes if factors]
+        nodes = first_drafts(table)
+        nodes += with_wanted_paths(nodes, table, limits)
         drafts = settle(engine, objective, table.signed, pack([*nodes, *starts]))
         self._restart(objective, drafts, [found for fits in fitted for found in fits])
 

@@ -11,6 +11,17 @@ from editsr_jax.trees.node import NO_POWERS, Node, add, call, leaf, mul, power
 from editsr_jax.trees.operators import FUNCTIONS, Op
 
 MAX_LENGTH = 2000
+# For `str.translate`: from a formula as people type or paste it, to Python's signs.
+TYPOGRAPHY = str.maketrans(
+    {
+        "^": "**",
+        "\N{MINUS SIGN}": "-",
+        "\N{MULTIPLICATION SIGN}": "*",
+        "·": "*",
+        "²": "**2",
+        "³": "**3",
+    }
+)
 
 _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 
