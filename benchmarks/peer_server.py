@@ -62,9 +62,11 @@ def pyoperon(X: np.ndarray, y: np.ndarray, seconds: float, threads: int) -> str:
 
 
 def main(name: str) -> None:
-    replies = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # Whatever the peer prints stays out of the pipe.
-    for line in sys.stdin:
+    # The pipe moves out of the peer's reach: it may print, and PySR reads keys from its input.
+    jobs, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(os.pipe()[0], 0)
+    os.dup2(2, 1)
+    for line in jobs:
         job, began = json.loads(line), time.perf_counter()
         table = np.array(job["X"]), np.array(job["y"])
         formula = {"pysr": pysr, "pyoperon": pyoperon}[name](*table, job["seconds"], job["threads"])

@@ -85,7 +85,7 @@ def test_a_wave_of_a_hundred_cycles(law):
 
 def test_a_close_curve_on_few_clean_rows_is_not_taken_for_noise():
     X, law = uniform(20, 1, 0.1, 1), sympy.cos(x0**2) + sympy.log(1 + x0)
-    assert_is_law(fit(X, values(law, X)), law, uniform(50, 1, 1, 3))
+    assert_is_law(fit(X, values(law, X), max_evals=20_000), law, uniform(50, 1, 1, 3))
 
 
 def test_a_weak_factor_shows_through_heavy_noise():

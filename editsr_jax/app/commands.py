@@ -48,8 +48,9 @@ def fit(options: Namespace) -> None:
 
     operators = _words(options.binary_operators), _words(options.unary_operators)
     monotonic = dict.fromkeys(options.increasing, 1) | dict.fromkeys(options.decreasing, -1)
-    limits = options.maxsize, options.require, monotonic, options.rules
-    hints = Hints(options.guesses, *operators, *limits)
+    hints = Hints(
+        options.guesses, *operators, options.maxsize, options.require, monotonic, options.rules
+    )
     model = discover(data, hints, settings, shows_progress=True)
     for note in model.notes:
         print(note, file=sys.stderr)

@@ -82,8 +82,9 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
             sketch, sketched = state.sketch(rng), state.objective
         # Half of the work ignores preferences, so that a wrong one hides nothing.
         is_choosy = bool(state.limits.rules) and rng.random() < 0.5
-        rules = state.limits, masks, is_choosy
-        context = tasks.Context(engine, *sketch, state.objective, dictionary, *rules, closest)
+        context = tasks.Context(
+            engine, *sketch, state.objective, dictionary, state.limits, masks, is_choosy, closest
+        )
         common = (context, random.Random(rng.getrandbits(64)))
         is_repair = bool(state.guesses) and kind not in ("algebra", "decoder")
         is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)

@@ -29,8 +29,8 @@ class Sketch(NamedTuple):
 
 def _polynomials(X: np.ndarray, most: int, rng: random.Random) -> list[np.ndarray]:
     """Of the lowest degrees, in the columns or their logarithms."""
-    z = np.where((X.min(axis=0) > 0) & (rng.random() < 0.7), np.log(np.abs(X)), X)
-    z = list((2 * (z - z.min(axis=0)) / (np.ptp(z, axis=0) + 1e-300) - 1).T)
+    axes = np.where((X.min(axis=0) > 0) & (rng.random() < 0.7), np.log(np.abs(X)), X)
+    z = list((2 * (axes - axes.min(axis=0)) / (np.ptp(axes, axis=0) + 1e-300) - 1).T)
     rng.shuffle(z)
     degrees = islice(count(1), _HIGHEST_DEGREE)
     monomials = (m for d in degrees for m in combinations_with_replacement(range(len(z)), d))
