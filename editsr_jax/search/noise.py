@@ -5,7 +5,14 @@ from operator import itemgetter
 
 import numpy as np
 
-from editsr_jax.search.objective import Objective, weighted_objective
+from editsr_jax.search.engine import Engine
+from editsr_jax.search.objective import (
+    Objective,
+    description_length,
+    make_objective,
+    weighted_objective,
+)
+from editsr_jax.search.refinement import refit
 from editsr_jax.search.residuals import Neighbours
 from editsr_jax.search.table import Table
 from editsr_jax.trees.interpret import evaluate
@@ -18,6 +25,8 @@ _RELATIVE_NATS, _OUTLIER_NATS = 4.0, 4.0
 _STRAY_DEVIATIONS = 4.5
 _ROWS_PER_OUTLIER = 7
 _FEWEST_ROWS = 15
+_ROUNDS = 3
+_GROSS = 0.3  # Of the target, or of its typical size.
 
 
 def _outliers(errors: np.ndarray, neighbours: Neighbours) -> np.ndarray:
@@ -53,3 +62,34 @@ def noise_objective(table: Table, node: Node, neighbours: Neighbours, num_rows: 
             options.append((length, weight, crossover < math.inf, nats))
     _, weight, is_relative, nats = min(options, key=itemgetter(0))
     return weighted_objective(table, weight / np.linalg.norm(weight * table.y), is_relative, nats)
+
+
+def fit_noise(
+    engine: Engine, table: Table, neighbours: Neighbours, nodes: list[Node], num_rows: int
+) -> tuple[Objective, Node]:
+    """The weights and the formula that together describe the table most briefly."""
+
+    def fitted(objective: Objective, nodes: list[Node]) -> tuple[float, Objective, Node]:
+        fits = refit(engine, objective, table.signed, nodes)
+        lengths = [(description_length(fit, objective), fit.node) for fit in fits]
+        length, node = min(lengths, key=itemgetter(0), default=(math.inf, nodes[0]))
+        return length, objective, node
+
+    options = [fitted(make_objective(table, num_rows, is_relative=False), nodes)]
+    # Each set of weights confirms the fit that it made, so there are two starts.
+    for node in () if table.is_weighted else (options[0][2], nodes[0]):
+        for _ in range(_ROUNDS):
+            objective = noise_objective(table, node, neighbours, num_rows)
+            if not objective.is_relative and objective.weight.all():
+                break
+            options.append(fitted(objective, [node]))
+            node = options[-1][2]
+    return min(options, key=itemgetter(0))[1:]
+
+
+def gross_errors(node: Node, table: Table, objective: Objective) -> np.ndarray:
+    """Of a formula that is not yet right, only these outliers can be told from its own faults."""
+    table = table.rows(slice(len(objective.weight)))
+    predicted = evaluate(node, table.X, table.signed)
+    scale = np.abs(predicted) + np.median(np.abs(predicted))
+    return (objective.weight == 0) & (np.abs(table.y - predicted) > _GROSS * scale)

@@ -40,6 +40,13 @@ def _polynomials(X: np.ndarray, most: int, rng: random.Random) -> list[np.ndarra
     return list(products.values())
 
 
+def first_rows(table: Table, objective: Objective, sharpness: float = 1.0) -> Sketch:
+    weight = objective.weight[:SCREENED_ROWS]
+    weight = weight / np.linalg.norm(weight * table.y[:SCREENED_ROWS])
+    few = weighted_objective(table, weight, objective.is_relative)
+    return Sketch(table, few._replace(sharpness=sharpness))
+
+
 def make_sketch(
     table: Table, objective: Objective, formulas: list[Node], rng: random.Random
 ) -> Sketch:
@@ -55,10 +62,5 @@ def make_sketch(
     weighted = basis * weight
     gram = weighted @ weighted.T + 1e-9 * np.eye(len(basis))
     correction = np.linalg.solve(gram, weighted @ (weight * (table.y - fits[0])))
-    table = table._replace(y=fits[0] + correction @ basis)
-
-    weight = weight[:SCREENED_ROWS]
-    weight = weight / np.linalg.norm(weight * table.y[:SCREENED_ROWS])
-    sharpness = max(len(basis) / _DIMENSIONS_PER_SHARPNESS, 1)
-    few = weighted_objective(table, weight, objective.is_relative)
-    return Sketch(table, few._replace(sharpness=sharpness))
+    smoothed = table._replace(y=fits[0] + correction @ basis)
+    return first_rows(smoothed, objective, max(len(basis) / _DIMENSIONS_PER_SHARPNESS, 1))

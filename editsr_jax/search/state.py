@@ -3,7 +3,6 @@
 import math
 import random
 from collections.abc import Sequence
-from operator import itemgetter
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from editsr_jax.search.limits import (
     standing,
     with_wanted_paths,
 )
-from editsr_jax.search.noise import noise_objective
+from editsr_jax.search.noise import fit_noise, gross_errors
 from editsr_jax.search.objective import (
     NATS_PER_SIZE,
     Candidate,
@@ -32,7 +31,7 @@ from editsr_jax.search.objective import (
 from editsr_jax.search.refinement import refit, settle
 from editsr_jax.search.residuals import find_neighbours, is_mostly_noise, looks_like_noise
 from editsr_jax.search.sizes import EXACT_LOSS
-from editsr_jax.search.sketch import Sketch, make_sketch
+from editsr_jax.search.sketch import Sketch, first_rows, make_sketch
 from editsr_jax.search.table import Table
 from editsr_jax.trees.alignment import align
 from editsr_jax.trees.node import Node, num_padded_nodes, pack
@@ -41,7 +40,7 @@ from editsr_jax.trees.node import Node, num_padded_nodes, pack
 _PATIENCE = (10, 30)
 _NOISY_ROWS = 1024
 _ROWS_PER_SHARPNESS = 30
-_NOISE_FITS = 3
+_RAW_SHARE = 0.4
 _UNMET_NATS = 10.0
 
 
@@ -72,11 +71,8 @@ class SearchState:
     def _restart(
         self, objective: Objective, found: list[Candidate], repairs: list[Candidate]
     ) -> None:
-        self.objective, self.archive, self.repairs = (
-            objective,
-            Archive(objective.sharpness),
-            Archive(objective.sharpness),
-        )
+        self.objective = objective
+        self.archive, self.repairs = Archive(objective.sharpness), Archive(objective.sharpness)
         self.best, self._length = found[0], math.inf
         self.archive.add(self.best, is_admissible=False)  # There is always a parent.
         for candidate in repairs:
@@ -102,9 +98,8 @@ class SearchState:
 
     def as_described(self, candidate: Candidate) -> Candidate:
         """A shape that the user gave costs nothing to state. Its constants still cost digits."""
-        return self._as_preferred(
-            candidate._replace(size=0) if self.was_guessed(candidate) else candidate
-        )
+        size = 0 if self.was_guessed(candidate) else candidate.size
+        return self._as_preferred(candidate._replace(size=size))
 
     def _as_preferred(self, candidate: Candidate) -> Candidate:
         nats = standing(candidate.node, self.table, self.limits).nats
@@ -124,12 +119,12 @@ class SearchState:
                 length = full_length(rated, self.objective, self.table, self.neighbours)
                 if length < self._length - 0.5:
                     self.improved_at = self.num_tasks
-                    weight = self.objective.weight
-                    self.leaves_noise = looks_like_noise(
-                        rival.node, self.table, weight, self.neighbours
-                    )
+                    self.leaves_noise = self._leaves_noise(rival.node)
                 if length < self._length:
                     self.best, self._length = rival, length
+
+    def _leaves_noise(self, node: Node) -> bool:
+        return looks_like_noise(node, self.table, self.objective.weight, self.neighbours)
 
     def record(self, objective: Objective, found: list[Candidate], is_repair: bool = False) -> None:
         """Take in a task's result. Its losses mean nothing if the objective has changed since."""
@@ -173,36 +168,17 @@ class SearchState:
         return refit(self.engine, objective, self.table.signed, nodes)
 
     def likeliest_objective(self, num_rows: int) -> tuple[Objective, Node]:
-        """The model of noise that, with a good formula, describes the table most briefly;
-        and that formula as fitted under it."""
-        plain = make_objective(self.table, num_rows, is_relative=False)
         nodes = [self.best.node, *(c.node for c in self.archive.best(3))]
-
-        def fitted(objective: Objective, nodes: list[Node]) -> tuple[float, Objective, Node]:
-            fits = [
-                (description_length(c, objective), c.node) for c in self.refit(objective, nodes)
-            ]
-            length, node = min(fits, key=itemgetter(0), default=(math.inf, nodes[0]))
-            return length, objective, node
-
-        options = [fitted(plain, nodes)]
-        for node in () if self.table.is_weighted else (options[0][2], self.best.node):
-            for _ in range(_NOISE_FITS):
-                objective = noise_objective(self.table, node, self.neighbours, num_rows)
-                if not objective.is_relative and objective.weight.all():
-                    break
-                options.append(fitted(objective, [node]))
-                node = options[-1][2]
-        return min(options, key=itemgetter(0))[1:]
+        return fit_noise(self.engine, self.table, self.neighbours, nodes, num_rows)
 
     def _adapt_to_noise(self) -> None:
         """Once mostly noise is left, search on more rows, weighted as that noise requires."""
-        is_noisy = is_mostly_noise(self.best.node, self.table, self.neighbours)
         new, node = self.likeliest_objective(_NOISY_ROWS)
-        if is_noisy or is_mostly_noise(node, self.table, self.neighbours):
+        if any(is_mostly_noise(n, self.table, self.neighbours) for n in (node, self.best.node)):
             new = new._replace(sharpness=max(new.num_rows / _ROWS_PER_SHARPNESS, 1))
         else:
-            new = make_objective(self.table, SCREENED_ROWS, True, new.weight > 0)
+            is_sound = ~gross_errors(node, self.table, new)
+            new = make_objective(self.table, SCREENED_ROWS, True, is_sound)
         old = self.objective
         is_alike = len(new.weight) == len(old.weight) and new.sharpness == old.sharpness
         if is_alike and np.allclose(new.weight, old.weight, rtol=0.3, atol=0):
@@ -214,6 +190,9 @@ class SearchState:
     def sketch(self, rng: random.Random) -> Sketch:
         if len(self.objective.weight) <= SCREENED_ROWS:
             return Sketch(self.table, self.objective)
+        # What passes for noise may be a sharp feature, which smoothing would hide.
+        if self.is_exact or (not self.leaves_noise and rng.random() < _RAW_SHARE):
+            return first_rows(self.table, self.objective)
         good = [candidate.node for candidate in self.archive.best(30)]
         return make_sketch(self.table, self.objective, rng.choices(good, k=6), rng)
 
