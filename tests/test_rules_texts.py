@@ -71,7 +71,7 @@ def test_explain_names_the_rule_and_its_words():
 
 def test_rules_read_back_answer_like_the_network(trained, tmp_path):
     (path := tmp_path / "back.rules").write_text(format_rules(trained.extract_rules(TEXTS)))
-    assert "$* noise $*" in path.read_text()
+    assert {rule.pattern for rule in trained.rules_} < {r.pattern for r in read_rules(path).rules}
     assert RuleClassifier(path).score(TEXTS, trained.predict(TEXTS)) >= 0.85
     assert RuleClassifier(RULES).score(TEXTS, trained.predict(TEXTS)) < 0.6
 

@@ -138,11 +138,11 @@ class TextModel:
         return Explanation(self.labels[best], probability, words, fired, learned[:5])
 
     def read_back(self, texts: Iterable[str], max_new: int) -> list[WrittenRule]:
-        from editsr_jax.rules.extraction import extract
+        from editsr_jax.rules.extraction import extract, with_variations
 
-        if not (examples := [[words] for words in self.words(texts)]) or max_new < 0:
+        if not (sequences := self.words(texts)) or max_new < 0:
             raise ValueError("reading rules back needs some texts, and a count of 0 or more")
-        found = extract(self.core, examples, max_new)
+        found = extract(self.core, [[words] for words in with_variations(sequences)], max_new)
         return [WrittenRule(self.labels[r.label], r.text, round(r.weight, 3)) for r in found]
 
 

@@ -21,6 +21,8 @@ def split_off_punctuation(text: str) -> list[str]:
 
 
 def spelling(word: str) -> tuple[str, ...]:
-    """The word, its shape, its start and its end. Saved models name their features in this way."""
-    shape = min(sum(map(str.isdigit, word)), 5) or re.sub(r"\w+", "a", word)
-    return word, f"shape {shape}", f"start {word[:4]}", f"end {word[-3:]}"
+    """The word, its start, its end and its shape. Saved models name their features in this way."""
+    # Digits count several times over, since a few examples should be enough to learn of them.
+    digits = [f"digit {k}" for k in range(sum(map(str.isdigit, word)))]
+    shape = digits or ["shape " + re.sub(r"\w+", "a", word)]
+    return word, f"start {word[:4]}", f"end {word[-3:]}", *[*shape, "", "", ""][:4]

@@ -108,8 +108,8 @@ def run_benchmark(options: Namespace, console: Console) -> None:
     results = []
     for trial, method in _plan(options):
         if (key := repr((trial.data.name, *trial[1:], method))) not in done:
-            start, accuracy = time.perf_counter(), _accuracy(trial, method)
-            seconds = time.perf_counter() - start
+            start, accuracy = time.process_time(), _accuracy(trial, method)
+            seconds = time.process_time() - start
             done[key] = Result(key, trial.data.name, trial.share, method, accuracy, seconds)
             console.print(
                 f"{trial.data.name} {trial.share:.0%} {method}: {accuracy:.2f}, {seconds:.1f} s"
@@ -121,5 +121,5 @@ def run_benchmark(options: Namespace, console: Console) -> None:
     groups = pd.DataFrame(results).groupby(["share", "method", "data"], sort=False)
     console.print(f"Mean accuracy on {options.split}, by the share of the labels")
     console.print(groups["accuracy"].mean().unstack().round(2).to_string(), soft_wrap=True)
-    console.print("Longest trial in seconds, with any compiling")
+    console.print("Longest trial in processor seconds, with any compiling")
     console.print(groups["seconds"].max().unstack().round(1).to_string(), soft_wrap=True)

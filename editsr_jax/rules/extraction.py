@@ -28,6 +28,20 @@ _SHAPES = (
 )
 _PAIRED_WORDS = 16  # Words further into a sequence are paired only with their neighbours.
 _PRECISION = 0.25  # Of the prior on each weight, about its written value.
+_ENOUGH_SEQUENCES = 20_000
+
+
+def with_variations(sequences: list[list[str]]) -> list[list[str]]:
+    """With up to three copies of each, in which a quarter of the words are swapped for others.
+
+    The network's answers for these show which of a text's words it relies on.
+    """
+    rng, pool = np.random.default_rng(0), [word for words in sequences for word in words]
+    copies = (3 * sequences)[: max(_ENOUGH_SEQUENCES - len(sequences), 0)]
+    return sequences + [
+        [pool[rng.integers(len(pool))] if rng.random() < 0.25 else word for word in words]
+        for words in copies
+    ]
 
 
 def _candidates_in(words: Sequence[str]) -> Iterator[tuple]:

@@ -32,7 +32,7 @@ def _no_vectors(words: Sequence[str]) -> np.ndarray:
 class Lexicon(NamedTuple):
     """What is known of any word. Words that share a feature share what is learned about it."""
 
-    features: Callable[[str], Sequence[str]] = _itself  # As many for each word.
+    features: Callable[[str], Sequence[str]] = _itself  # As many for each word; "" is none.
     vectors: Callable[[Sequence[str]], np.ndarray] = _no_vectors
     split: Split | None = None  # What made the examples' words, if they came from text.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 DEFAULT_EPOCHS = 12
-DEFAULT_NEW_RULES = 300
+DEFAULT_NEW_RULES = 500
 MAX_SPARE_RULES = 5000
 
 _ENOUGH_STEPS = 1500

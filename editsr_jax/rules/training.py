@@ -58,7 +58,7 @@ _ADAM = optax.scale_by_adam(b2=0.99)
 def _features(model: Model, examples: Sequence[Example]) -> tuple[str, ...]:
     counts = Counter[str]()
     for word, count in Counter(word for example in examples for s in example for word in s).items():
-        for feature in model.lexicon.features(word):
+        for feature in filter(None, model.lexicon.features(word)):
             counts[feature] += count
     return tuple(feature for feature, _ in counts.most_common(MAX_FEATURES))
 
