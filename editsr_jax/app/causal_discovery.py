@@ -40,7 +40,7 @@ class CausalDiscovery(BaseEstimator):
         Find each column's formula in its causes, for at most `max_time` seconds each.
     max_time : float or None
     method : {"auto", "both", "local", "policy"}
-        Search orders by local search, CORL's policy or both. "auto" is both above 16 columns.
+        Search orders by local search, CORL's policy or both. "auto" is both if the graph is dense.
     rounds : int or None
         Restarts or iterations. By default, until several in a row gain nothing.
     reward : {"dense", "episodic"}

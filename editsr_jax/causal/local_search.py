@@ -1,6 +1,7 @@
 """Iterated local search over orders: polish one, shake it, and polish it again."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -46,7 +47,8 @@ def greedy_places(covariance: np.ndarray, known: Mask) -> tuple[np.ndarray, np.n
         chosen = np.argmin(np.where(is_ready, rest.diagonal(), np.inf))
         places[chosen] = place
         variances[chosen] = max(rest[chosen, chosen], TINY_VARIANCE * covariance[chosen, chosen])
-        rest -= np.outer(rest[chosen], rest[chosen] / variances[chosen])
+        if variances[chosen] == rest[chosen, chosen]:  # Or else only rounding error is left.
+            rest -= np.outer(rest[chosen], rest[chosen] / variances[chosen])
     return places, variances
 
 
@@ -80,16 +82,11 @@ def _shaken(problem: Problem, state: Ordered, rng: np.random.Generator) -> np.nd
 
 
 def local_optima(
-    problem: Problem, start: Ordered, rng: np.random.Generator, hints: Iterator[Ordered] | None
+    problem: Problem, best: Ordered, rng: np.random.Generator, hints: Iterator[Ordered]
 ) -> Iterator[Ordered]:
-    """The best order so far, after polishing `start` and then after each restart.
-
-    A restart that ends at another cost shows that there are traps: a hint is then polished too.
-    """
-    best = polish(problem, start, rng)
+    """The best order so far, at first and after each restart, which also polishes any next hint."""
     while True:
         yield best
-        state = polish(problem, fitted(problem, _shaken(problem, best, rng)), rng)
-        if hints and abs(cost_of(state) - cost_of(best)) > NOTABLE:
-            state = min(state, polish(problem, next(hints), rng), key=cost_of)
-        best = state if cost_of(state) < cost_of(best) + NOTABLE else best
+        for start in (*islice(hints, 1), fitted(problem, _shaken(problem, best, rng))):
+            state = polish(problem, start, rng)
+            best = state if cost_of(state) < cost_of(best) + NOTABLE else best

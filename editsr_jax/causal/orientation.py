@@ -110,8 +110,7 @@ def evident_edges(Z: np.ndarray, dag: Mask, settled: Mask, regress: Regress) -> 
     evident, fits, margin = np.zeros_like(dag), regressions(dag, regress), penalty_for(*Z.shape)
     for effect, cause in np.argwhere(dag & ~compelled(dag, settled)).tolist():
         given = _members(dag[cause])
-        if not _grows_with(fits[effect].residual, Z[:, cause]):
-            evident[effect, cause] = (
-                cost(effect, cause, given) > cost(cause, effect, given) + margin
-            )
+        saved = cost(effect, cause, given) - cost(cause, effect, given)
+        is_additive = not _grows_with(fits[effect].residual, Z[:, cause])
+        evident[effect, cause] = is_additive and saved > margin
     return evident

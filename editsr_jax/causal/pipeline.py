@@ -3,47 +3,40 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate, count, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from editsr_jax.causal.gaussian_process import by_gaussian_process
-from editsr_jax.causal.graphs import Edges, Mask, ancestors, equivalence_class, places_in
+from editsr_jax.causal.graphs import Edges, Mask, equivalence_class, places_in
 from editsr_jax.causal.local_search import (
     NOTABLE,
     cost_of,
     fitted,
     graph_of,
-    greedy_places,
     linear_problem,
     local_optima,
+    polish,
 )
+from editsr_jax.causal.nonlinear import is_curved, refine_curved
 from editsr_jax.causal.orders import Ordered
-from editsr_jax.causal.orientation import evident_edges, information, refine, total_cost
+from editsr_jax.causal.orientation import evident_edges, information, refine
 from editsr_jax.causal.policy import SHIPPED_POLICY, load_policy
-from editsr_jax.causal.problem import Problem, Terms, curved_terms, linear_terms, pose
+from editsr_jax.causal.problem import Problem, curved_terms, linear_terms, pose
 from editsr_jax.causal.regression import (
-    Regress,
-    Regression,
-    Variables,
     by_terms,
-    cheapest,
-    dither,
 )
 from editsr_jax.causal.reinforcement import policy_orders
 from editsr_jax.causal.settings import CausalSettings
-from editsr_jax.causal.units import normal_scores, ranks, standardise
+from editsr_jax.causal.units import normal_scores, standardise
 from editsr_jax.search.engine import on_cpu_in_float64
 
 SAMPLED_ROWS = 5000  # For all but the linear search, which sees every row.
-PROCESS_ROWS, PROCESS_COLUMNS = 1000, 16  # The most that a Gaussian process is given.
 
-_NARROW = 16  # Columns. Up to here local search does as well alone, and compiles far sooner.
-_SKETCH_ROWS = 200
-_PARENT_COST = 3.0  # Nats. The terms of a new parent would otherwise cost no more than others.
+_DENSE = 2.5  # Edges for each variable. Below that, local search does as well alone, and sooner.
+_ITERATIONS_PER_HINT = 3
 _FEW_VALUES = 10
 _LONG_TAILED = 5.0  # Kurtosis.
 
@@ -55,17 +48,25 @@ class Graph(NamedTuple):
     is_ranked: bool = False  # It explains the columns' normal scores.
 
 
+def _policy_orders(
+    problem: Problem, settings: CausalSettings, rng: np.random.Generator
+) -> Iterator[Ordered]:
+    policy = load_policy(Path(settings.policy or SHIPPED_POLICY))
+    return policy_orders(problem, *policy, settings.reward, rng)
+
+
 def best_orders(
     problem: Problem, places: np.ndarray, settings: CausalSettings, rng: np.random.Generator
 ) -> Iterator[Ordered]:
     """The best order so far, after each round of `settings.method`."""
-    hints = None
-    if settings.method != "local" and (settings.method != "auto" or problem.size > _NARROW):
-        policy = load_policy(Path(settings.policy or SHIPPED_POLICY))
-        hints = policy_orders(problem, *policy, settings.reward, rng)
-        if settings.method == "policy":
-            return accumulate(hints, partial(min, key=cost_of))
-    return local_optima(problem, fitted(problem, places), rng, hints)
+    if settings.method == "policy":
+        return accumulate(_policy_orders(problem, settings, rng), partial(min, key=cost_of))
+    first, hints = polish(problem, fitted(problem, places), rng), iter(list[Ordered]())
+    is_dense = graph_of(problem, first).sum() > _DENSE * problem.size
+    if settings.method == "both" or (settings.method == "auto" and is_dense):
+        orders = _policy_orders(problem, settings, rng)
+        hints = (min(islice(orders, _ITERATIONS_PER_HINT), key=cost_of) for _ in count())
+    return local_optima(problem, first, rng, hints)
 
 
 def _search(
@@ -75,61 +76,11 @@ def _search(
     patience = int(np.clip(40_000 / int(problem.size) / len(problem.gram), 2, 20))
     lowest, idle = np.inf, 0
     for best in islice(best_orders(problem, places, settings, rng), settings.rounds):
-        lowest, idle = (
-            (cost_of(best), 0) if cost_of(best) < lowest - NOTABLE else (lowest, idle + 1)
-        )
+        idle = 0 if cost_of(best) < lowest - NOTABLE else idle + 1
+        lowest = min(lowest, cost_of(best))
         if settings.rounds is None and idle >= patience:
             break
     return graph_of(problem, best)
-
-
-def _is_curved(Z: np.ndarray, dag: Mask) -> bool:
-    """Does any curve of a variable's non-descendants explain what its linear regression leaves?
-
-    The test is on ranks, since a few far values would blind it.
-    """
-    terms, Z = curved_terms(standardise(normal_scores(Z))), np.asfortranarray(Z)
-
-    def left_by(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return values - Z[:, parents] @ np.linalg.lstsq(Z[:, parents], values)[0]
-
-    # Ranking brings back the error of the fitted weights, which a second fit takes out.
-    left = [left_by(row, ranks(left_by(row, Z[:, v])) - 0.5) for v, row in enumerate(dag)]
-    sums = standardise(np.transpose(left)).T @ terms.values
-    follows = ancestors(dag).T | np.eye(len(dag), dtype=bool)
-    is_tested = ~follows[:, terms.owners].any(axis=1)
-    return bool(np.any(is_tested & (sums**2 / len(Z) > 2 * np.log(sums.size) + 10)))
-
-
-def _regression(Z: np.ndarray, terms: Terms, edges: Edges, rng: np.random.Generator) -> Regress:
-    return by_terms(terms, pose(terms, edges), dither(Z, rng))
-
-
-def _flexible_regression(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Regress:
-    """Each variable takes the cheaper of a Gaussian process and a sum of terms."""
-    Z = standardise(Z)
-    process, terms = (
-        by_gaussian_process(Z, dither(Z, rng)),
-        _regression(Z, curved_terms(Z), edges, rng),
-    )
-
-    def regress(target: int, *sets: Variables) -> Regression:
-        summed = terms(target, *sets)
-        cost = summed.gaussian_cost + _PARENT_COST * len(summed.parents)
-        return cheapest([process(target, *sets), summed._replace(gaussian_cost=cost)])
-
-    return regress
-
-
-def _rival_start(Z: np.ndarray, edges: Edges, rng: np.random.Generator) -> Mask:
-    """Sums of terms can mislead. So search from random orders too, cheaply, on few rows."""
-    regress, count = _flexible_regression(Z[:_SKETCH_ROWS], edges, rng), Z.shape[1]
-    orders = (
-        greedy_places(np.diag(rng.random(count)), edges.known)[0]
-        for _ in range(min(900 // count**2, 30))
-    )
-    dags = (refine(places[:, None] > places, regress, edges) for places in orders)
-    return min(dags, key=partial(total_cost, regress=regress))
 
 
 def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> tuple[Graph, float]:
@@ -140,18 +91,12 @@ def _find(X: np.ndarray, edges: Edges, settings: CausalSettings) -> tuple[Graph,
         return Graph(dag, dag), 0.0
 
     Z = standardise(Z[rng.permutation(len(Z))[:SAMPLED_ROWS]])
-    regress = _regression(Z, linear_terms(Z), edges, rng)
+    regress = by_terms(linear_terms(Z), edges, rng)
     dag = refine(dag, regress, edges)
     is_auto = settings.mechanisms == "auto"
-    if is_nonlinear := _is_curved(Z, dag) if is_auto else settings.mechanisms == "nonlinear":
-        dag = _search(pose(terms := curved_terms(Z), edges), places_in(dag), settings, rng)
-        if X.shape[1] > PROCESS_COLUMNS:
-            regress = _regression(Z, terms, edges, rng)
-        else:
-            Z = Z[:PROCESS_ROWS]
-            regress = _flexible_regression(Z, edges, rng)
-            dag = min(dag, _rival_start(Z, edges, rng), key=partial(total_cost, regress=regress))
-        dag = refine(dag, regress, edges)
+    if is_nonlinear := is_curved(Z, dag) if is_auto else settings.mechanisms == "nonlinear":
+        dag = _search(pose(curved_terms(Z), edges), places_in(dag), settings, rng)
+        Z, dag, regress = refine_curved(Z, dag, edges, rng)
 
     settled, is_continuous = edges.known | edges.forbidden.T, _is_continuous(Z)
     evident = evident_edges(Z, dag, settled, regress)

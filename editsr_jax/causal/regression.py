@@ -8,7 +8,8 @@ import jax
 import numpy as np
 from scipy.special import ndtr
 
-from editsr_jax.causal.problem import Problem, Terms
+from editsr_jax.causal.graphs import Edges
+from editsr_jax.causal.problem import Terms, pose
 from editsr_jax.causal.programs import program
 from editsr_jax.causal.selection import select_among
 
@@ -76,7 +77,8 @@ def residual_of(values: np.ndarray, gram: np.ndarray, target: int, used: np.ndar
 _select = program(select_among, "select")
 
 
-def by_terms(terms: Terms, problem: Problem, dithering: np.ndarray) -> Regress:
+def by_terms(terms: Terms, edges: Edges, rng: np.random.Generator) -> Regress:
+    problem, dithering = pose(terms, edges), dither(terms.values[:, : len(edges.known)], rng)
     values, on_device = np.asfortranarray(terms.values), jax.device_put(problem)
 
     @cache

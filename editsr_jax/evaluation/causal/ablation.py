@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import cache
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def score_search(search: str, case: Case, seed: int, seconds: float) -> dict[str
     with on_cpu_in_float64():
         edges = no_edges(len(case.truth))
         problem, places = linear_problem(case.X, standardise(case.X), edges, case.equal_variance)
-        next(_rounds(search, problem, places, seed))  # Compiling is not timed.
+        list(islice(_rounds(search, problem, places, seed), 2))  # Compiling is not timed.
         deadline, states = time.process_time() + seconds, []
         for state in _rounds(search, problem, places, seed):
             states.append(state)
