@@ -1,4 +1,4 @@
-"""Seconds for one CORL iteration at gCastle's sizes, and for `editsr causes` as a whole process.
+"""Processor seconds for one CORL iteration at gCastle's sizes, and for a whole `editsr causes`.
 
 python benchmarks/causes.py iteration [PYTHON]    # A Python that has gcastle and torch.
 python benchmarks/causes.py command
@@ -46,7 +46,7 @@ def iteration(python: str | None = None) -> None:
         view = jax.tree.map(lambda *x: np.stack(x), *(observe(problem_of(t))[0] for t in tables))
         with on_cpu_in_float64():
             steps = iterations(problem, policy, view, observe(problem)[1], "dense", repeat(noise))
-            times = [time.perf_counter() for _ in islice(steps, TIMED + 2)]
+            times = [time.process_time() for _ in islice(steps, TIMED + 2)]
         print(f"EditSR, encoding {label}: {(times[-1] - times[1]) / TIMED:.3f} s")
     if python:
         first, last = (run_peer(Path(python), f"gcastle:{n}", X)[1] for n in (1, 1 + TIMED_PEER))
@@ -59,11 +59,12 @@ def command() -> None:
             X, table = generate(name, 0, rows).X, Path(folder, "table.parquet")
             pd.DataFrame(X).add_prefix("x").to_parquet(table)
             for label in ("compiling", "warm"):
-                began = time.perf_counter()
+                began = sum(os.times()[2:4])
                 arguments = [sys.executable, "-m", "editsr_jax", "causes", str(table)]
                 environment = os.environ | {"EDITSR_CACHE": folder}
                 subprocess.run(arguments, env=environment, capture_output=True, check=True)
-                print(f"{name}, {len(X)} rows, {label}: {time.perf_counter() - began:.1f} s")
+                seconds = sum(os.times()[2:4]) - began
+                print(f"{name}, {len(X)} rows, {label}: {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -50,9 +50,9 @@ def main(name: str, folder: Path) -> None:
     }
     method, X = peers[name](*arguments), np.load(folder / "table.npy")
     random.seed(0)
-    began = time.perf_counter()
+    began = time.process_time()
     graph = method(X)
-    np.savez(folder / "result.npz", graph=graph, seconds=time.perf_counter() - began)
+    np.savez(folder / "result.npz", graph=graph, seconds=time.process_time() - began)
 
 
 if __name__ == "__main__":

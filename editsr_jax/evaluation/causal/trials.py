@@ -30,7 +30,7 @@ class Result(msgspec.Struct):
 
 
 def run_peer(python: Path, name: str, X: np.ndarray) -> tuple[Mask, float]:
-    """The graph and the seconds, without those of starting and importing."""
+    """The graph and the processor seconds, without those of starting and importing."""
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "table.npy"), X)
         command = [str(python), "-I", str(Path(__file__).with_name("peers.py")), name, folder]
@@ -47,9 +47,9 @@ def score_peer(python: Path, name: str, case: Case) -> Scores:
 
 def score_editsr(case: Case, seed: int) -> Scores:
     """The first table of a size pays for compiling, or for loading from the cache."""
-    began = time.perf_counter()
+    began = time.process_time()
     model = CausalDiscovery(equal_variance=case.equal_variance, random_state=seed).fit(case.X)
-    return compare(model.adjacency_.T == 1, case.truth) | {"seconds": time.perf_counter() - began}
+    return compare(model.adjacency_.T == 1, case.truth) | {"seconds": time.process_time() - began}
 
 
 class Bench:
