@@ -88,6 +88,8 @@ def slow_scores(model, words):
     params, wiring = model.params, model.wiring
     said = params["feature_votes"][[1 + WORDS.index(word) for word in words]]
     scores, match = params["base_votes"][0] + said.sum(axis=0) / max(len(words), 1) ** 0.5, 0
+    for place, word in enumerate(words):
+        scores = scores + 0.8**place * params["feature_early_votes"][1 + WORDS.index(word)]
     for direction, read in ("forwards", words), ("backwards", words[::-1]):
         h, accepted, start = slow_states(model, direction, read)
         scores, match = (

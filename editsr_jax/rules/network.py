@@ -16,6 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 from editsr_jax.rules.factors import Factors
 
 LEARNED_SIZE = 32  # Of the part of a word's vector that training supplies.
+FADING = 0.8
 
 # A name starts with what the rows belong to, and ends in "votes" if the columns are the labels.
 Params = dict[str, Any]
@@ -116,13 +117,22 @@ class Network(Layer):
         return jnp.sum(rows * (batch.features > 0)[..., None], axis=2)
 
     def word_votes(self, batch: Batch, labels: int) -> Array:
-        """An automaton of one state, which adds up what each word says by itself."""
-        said = self.sum_features("feature_votes", batch, labels)
-        said += batch.vectors @ self.zeros("vector_votes", batch.vectors.shape[2], labels)
-        steps = jnp.arange(len(said)).reshape(1, 1, 1, -1)
-        inside = jnp.any((batch.bounds[..., :1] < steps) & (steps < batch.bounds[..., 1:]), axis=2)
-        shares = inside / jnp.sqrt(jnp.maximum(inside.sum(axis=2, keepdims=True), 1))
-        return jnp.einsum("bpt,tbl->bpl", shares.astype(said.dtype), said).reshape(-1, labels)
+        """Two automata that add up what each word says by itself: one evenly, and one with a
+        weight that fades along the text, since its opening often tells most."""
+        since_start = jnp.arange(len(batch.symbols)).reshape(1, 1, 1, -1) - batch.bounds[..., :1]
+        is_inside = (since_start > 0) & (since_start < jnp.diff(batch.bounds))
+        inside = is_inside.any(axis=2)
+        shares = {
+            "": inside / jnp.sqrt(jnp.maximum(inside.sum(axis=2, keepdims=True), 1)),
+            "early_": jnp.where(is_inside, FADING ** (since_start - 1.0), 0).max(axis=2),
+        }
+        votes = []
+        for kind, share in shares.items():
+            said = self.sum_features(f"feature_{kind}votes", batch, labels)
+            given = batch.vectors
+            said += given @ self.zeros(f"vector_{kind}votes", given.shape[2], labels)
+            votes.append(jnp.einsum("bpt,tbl->bpl", share.astype(said.dtype), said))
+        return (votes[0] + votes[1]).reshape(-1, labels)
 
     @nn.compact
     def __call__(self, wiring: Wiring, batch: Batch) -> Float[Array, "examples labels"]:
