@@ -12,7 +12,7 @@ from editsr_jax.app.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
-    *(ROOT / "docs" / f"{name}.md" for name in ("usage", "knowledge", "answers")),
+    *(ROOT / "docs" / f"{name}.md" for name in ("usage", "knowledge", "answers", "rules")),
 ]
 
 

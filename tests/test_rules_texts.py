@@ -226,3 +226,12 @@ def test_the_benchmark_scores_each_method_and_resumes(tmp_path, capsys):
     )  # The 8 of `other`, and one that is broken.
     assert results[["tfidf", "gru", "network"]].min() > 90 and results["read-back"] > 50
     assert capsys.readouterr().out.count("Mean accuracy") == 2
+
+
+def test_a_table_of_texts_is_read_as_it_is(tmp_path):
+    texts, labels = ["a, b\n2\nc; 3", "12", "null"], ["None", "007", "NA"]
+    frame, path = pd.DataFrame({"text": texts, "label": labels}), tmp_path / "texts.csv"
+    frame.to_csv(path, index=False)
+    assert read_texts(path)[1:] == (texts, labels)
+    frame[["text"]].to_csv(path, index=False)
+    assert read_texts(path)[1:] == (texts, None)

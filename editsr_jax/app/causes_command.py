@@ -6,8 +6,9 @@ from dataclasses import fields
 
 from editsr_jax.app.causal_tables import read_edges, searchable
 from editsr_jax.app.causes_options import check_picture
-from editsr_jax.app.tables import Roles, check_outputs, read_measurements
+from editsr_jax.app.tables import Roles, read_measurements
 from editsr_jax.causal.settings import CausalSettings
+from editsr_jax.files import check_outputs
 from editsr_jax.search.settings import Settings
 
 

@@ -36,14 +36,17 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def read_cells(path: Path, sheet: str | None) -> Iterator[Cells]:
-    """One table, or one for each sheet that holds any. `-` is standard input."""
+def read_cells(path: Path, sheet: str | None, is_prose: bool = False) -> Iterator[Cells]:
+    """One table, or one for each sheet that holds any. `-` is standard input.
+
+    A table of prose starts with its header, and no cell of it is a number or a missing value.
+    """
     try:
         content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
         raise TableError(f"cannot read {path}: {error.strerror}") from error
     if content.startswith(b"PK\3\4"):
-        return _sheets(path, content, sheet)
+        return _sheets(path, content, sheet, is_prose)
     if sheet:
         raise TableError(f"{path} is not an xlsx workbook: leave out --sheet")
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
@@ -51,7 +54,7 @@ def read_cells(path: Path, sheet: str | None) -> Iterator[Cells]:
     text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
         raise TableError(f"{path} is not a table: save it as 'CSV UTF-8', xlsx or Parquet")
-    return iter([_delimited(str(path), text.replace("\r\n", "\n").replace("\r", "\n"))])
+    return iter([_delimited(str(path), text.replace("\r\n", "\n").replace("\r", "\n"), is_prose)])
 
 
 def _parquet(path: Path, content: bytes) -> Cells:
@@ -64,7 +67,7 @@ def _parquet(path: Path, content: bytes) -> Cells:
     return Cells([str(name) for name in frame.columns], body)
 
 
-def _sheets(path: Path, content: bytes, wanted: str | None) -> Iterator[Cells]:
+def _sheets(path: Path, content: bytes, wanted: str | None, is_prose: bool) -> Iterator[Cells]:
     try:
         parts = zipfile.ZipFile(io.BytesIO(content)).filelist
         if sum(part.file_size for part in parts) > _LARGEST_WORKBOOK:
@@ -84,21 +87,24 @@ def _sheets(path: Path, content: bytes, wanted: str | None) -> Iterator[Cells]:
         )
         is_guess = len(visible) > 1 and not wanted
         try:
-            yield _delimited(str(path), text)._replace(sheet=str(name) if is_guess else None)
+            cells = _delimited(str(path), text, is_prose)
+            yield cells._replace(sheet=str(name) if is_guess else None)
         except TableError:
             if not is_guess:
                 raise
 
 
-def _delimited(path: str, text: str) -> Cells:
-    header_line, separator, names = _find_header(path, text)
+def _delimited(path: str, text: str, is_prose: bool) -> Cells:
+    header_line, separator, names = _first_line(text) if is_prose else _find_header(path, text)
     rows = "".join(text.split("\n", header_line)[header_line:])
     has_commas = re.search(r'"\W?[\d.]*\d,\d+"' if separator == "," else r"\d,\d", rows[:1_000_000])
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             body = pd.read_csv(
                 io.StringIO(rows),
-                dtype=str if has_commas else None,  # Then 1.234 may be over a thousand.
+                dtype=str if has_commas or is_prose else None,  # 1.234 may be over a thousand.
+                keep_default_na=not is_prose,
+                na_values=[""],
                 sep=r"\s+" if separator == " " else separator,
                 header=None,
                 skipinitialspace=True,
@@ -127,6 +133,13 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _filled(cells: list[str]) -> list[str]:
     return [cell for cell in cells if cell]
+
+
+def _first_line(text: str) -> _Header:
+    lines = enumerate(text.split("\n", _HEADER_LINES), start=1)
+    number, line = next(((k, line) for k, line in lines if line.strip()), (1, ""))
+    separator = next((s for s in _SEPARATORS if s in line), "\t")
+    return _Header(number, separator, _split(line, separator))
 
 
 def _find_header(path: str, text: str) -> _Header:

@@ -1,7 +1,6 @@
 """What each `editsr` command does. A bad table is reported before JAX is imported."""
 
 import json
-import os
 import re
 import sys
 from argparse import Namespace
@@ -13,17 +12,7 @@ import pandas as pd
 from editsr_jax.app.measurements import find_column
 from editsr_jax.app.options import search_settings
 from editsr_jax.app.tables import Roles, as_labels, read_measurements, read_table
-
-
-def _check_outputs(options: Namespace) -> None:
-    """Before the search, so that none of it is lost."""
-    taken = [path.resolve() for path in (options.file, options.rules) if path]
-    for path in filter(None, (options.save, options.report)):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} would be overwritten: choose another name")
-        if path.is_dir() or not os.access(path.parent, os.W_OK):
-            raise ValueError(f"cannot write {path}: give a file in a folder that you may write to")
-        taken.append(path.resolve())
+from editsr_jax.files import check_outputs
 
 
 def _words(text: str | None) -> list[str] | None:
@@ -32,7 +21,7 @@ def _words(text: str | None) -> list[str] | None:
 
 def fit(options: Namespace) -> None:
     settings = search_settings(options, options.seed)
-    _check_outputs(options)
+    check_outputs([options.file, options.rules], [options.save, options.report])
     for name in {*options.increasing} & {*options.decreasing}:
         raise ValueError(f"{name!r} cannot be both increasing and decreasing")
     roles = Roles(options.target, options.sigma, options.weight, options.group_by, options.ignore)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+from editsr_jax.app.rules_files import read_lines
 from editsr_jax.rules.automaton import compile_pattern
 from editsr_jax.rules.patterns import PatternError, quote
 from editsr_jax.search.paths import OPERATOR_WORDS, Words
@@ -28,15 +29,13 @@ _WRITTEN_BY = {"add": {"+", "-"}, "div": {"/", "inv", "^"}, "sqrt": {"sqrt", "^"
 def numbered_lines(source: Rules, most: int, what: str) -> list[tuple[int, str]]:
     """Of a file, a text or a list, without the blank ones and the comments."""
     if isinstance(source, PathLike):
-        try:
-            source = Path(source).read_text(encoding="utf-8-sig")
-        except UnicodeError as error:
-            raise ValueError(f"{source} is not UTF-8 text: save it with that encoding") from error
-    items = source.splitlines() if isinstance(source, str) else source
-    texts = (
-        " ".join(map(str, item)) if isinstance(item, tuple | list) else str(item) for item in items
-    )
-    lines = [(k, line) for k, line in enumerate(texts, 1) if line.strip()[:1] not in ("", "#")]
+        texts = read_lines(Path(source))
+    else:
+        items = enumerate(source.splitlines() if isinstance(source, str) else source, start=1)
+        texts = {
+            k: " ".join(map(str, x)) if isinstance(x, tuple | list) else str(x) for k, x in items
+        }
+    lines = [(k, line) for k, line in texts.items() if line.strip()[:1] not in ("", "#")]
     if len(lines) > most:
         raise ValueError(f"give at most {most} {what}, not {len(lines)}")
     return lines

@@ -1,7 +1,6 @@
 """What each `editsr rules` command does. A bad file is reported before JAX is imported."""
 
 import csv
-import os
 import re
 import sys
 from argparse import Namespace
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from editsr_jax.app.rules_files import Texts, format_rules, read_rules, read_texts
 from editsr_jax.app.text_vectors import read_vectors
+from editsr_jax.files import check_outputs
 from editsr_jax.rules.settings import Training
 
 if TYPE_CHECKING:
@@ -51,13 +51,9 @@ def _model(path: Path) -> "TextModel":
 
 def train(options: Namespace) -> None:
     training = Training(options.beta, options.spare_rules, options.epochs, options.seed)
-    inputs = filter(None, (options.rules, options.texts, options.vectors))
-    if options.save.resolve() in [Path(name).resolve() for name in inputs]:
-        raise ValueError(f"{options.save} would be overwritten: choose another name")
-    if options.save.is_dir() or not os.access(options.save.parent, os.W_OK):
-        raise ValueError(
-            f"cannot write {options.save}: give a file in a folder that you may write to"
-        )
+    check_outputs(
+        [options.rules, options.texts, options.vectors and Path(options.vectors)], [options.save]
+    )
     book, examples = read_rules(options.rules), options.texts and _examples(options)
     vectors = read_vectors(options.vectors) if options.vectors and examples else None
 

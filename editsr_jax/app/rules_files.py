@@ -103,7 +103,7 @@ def _read_columns(path: Path, text: str, label: str | None, sheet: str | None) -
     from editsr_jax.app.measurements import find_column, name_columns
     from editsr_jax.app.tables import as_labels
 
-    for cells in read_cells(path, sheet):
+    for cells in read_cells(path, sheet, is_prose=True):
         columns = name_columns(cells.headers)
         label = label or next((c.header for c in columns if c.header.lower() == "label"), None)
         wanted = [find_column(columns, name, str(path)) for name in (text, label) if name]

@@ -1,6 +1,5 @@
 """A user's file as named columns of numbers."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -105,17 +104,6 @@ def read_table(path: Path, needed: Sequence[str], sheet: str | None = None) -> T
         except ValueError as error:
             errors.append(error)
     raise errors[0] if errors else TableError(f"no sheet of {path} holds a table")
-
-
-def check_outputs(inputs: Sequence[Path | None], outputs: Sequence[Path | None]) -> None:
-    """Before any search, so that none of it is lost."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} would be overwritten: choose another name")
-        if path.is_dir() or not os.access(path.parent, os.W_OK):
-            raise ValueError(f"cannot write {path}: give a file in a folder that you may write to")
-        taken.add(path.resolve())
 
 
 def _weights(table: Table, roles: Roles, errors: list[Column]) -> np.ndarray | None:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from editsr_jax.fitting.kernel import COMPILER_OPTIONS
-from editsr_jax.search.engine import _read, _unseen, _write, cache_file
+from editsr_jax.search.engine import cache_file, read_programs, renamed_afresh, write_programs
 
 _COMPILED = ("cues", "orders", "policy", "problem", "reinforcement", "selection")
 _SOURCES = [Path(__file__).with_name(f"{name}.py") for name in _COMPILED]
@@ -17,10 +17,12 @@ _SOURCES = [Path(__file__).with_name(f"{name}.py") for name in _COMPILED]
 
 def _load(function: Callable, name: str, shapes: tuple, arguments: tuple) -> Callable:
     sources = hashlib.sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()
-    identity: Any = name, shapes, sources
-    if (programs := _read(path := cache_file(identity))) is None:
-        programs = {name: jax.jit(_unseen(function)).lower(*arguments).compile(COMPILER_OPTIONS)}
-        _write(path, programs)
+    identity = name, shapes, sources
+    if (programs := read_programs(path := cache_file(identity))) is None:
+        programs = {
+            name: jax.jit(renamed_afresh(function)).lower(*arguments).compile(COMPILER_OPTIONS)
+        }
+        write_programs(path, programs)
     return programs[name]
 
 

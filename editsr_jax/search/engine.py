@@ -48,11 +48,11 @@ def on_cpu_in_float64() -> Iterator[None]:
         yield
 
 
-def cache_file(config: NetworkConfig) -> Path:
+def cache_file(identity: object) -> Path:
     """Named for everything that the machine code depends on."""
     processor = platform.machine(), np.show_config(mode="dicts").get("SIMD Extensions")
     software = platform.python_version(), jax.__version__, jaxlib.__version__, np.__version__
-    digest = hashlib.sha256(repr((config, processor, software, os.getenv("XLA_FLAGS"))).encode())
+    digest = hashlib.sha256(repr((identity, processor, software, os.getenv("XLA_FLAGS"))).encode())
     for pattern in _COMPILED_SOURCES:
         for source in sorted(_PACKAGE.glob(pattern)):
             digest.update(source.read_bytes())
@@ -60,7 +60,7 @@ def cache_file(config: NetworkConfig) -> Path:
     return Path(folder) / f"{digest.hexdigest()[:24]}.xla"
 
 
-def _unseen(function: Callable) -> Callable:
+def renamed_afresh(function: Callable) -> Callable:
     """Under a new name. If the user's JAX cache knew it, its executable could not be saved."""
 
     def renamed(*arguments: Any) -> Any:
@@ -74,14 +74,14 @@ def _compile(config: NetworkConfig, params: Params) -> dict[str, Any]:
     with ThreadPoolExecutor() as pool:
         jobs = {
             name: pool.submit(
-                jax.jit(_unseen(function)).lower(*arguments).compile, COMPILER_OPTIONS
+                jax.jit(renamed_afresh(function)).lower(*arguments).compile, COMPILER_OPTIONS
             )
             for name, (function, arguments) in programs(config, params).items()
         }
     return {name: job.result() for name, job in jobs.items()}
 
 
-def _read(path: Path) -> dict[str, Any] | None:
+def read_programs(path: Path) -> dict[str, Any] | None:
     cpu = jax.devices("cpu")[:1]
 
     def load(parts: tuple) -> Any:
@@ -97,7 +97,7 @@ def _read(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def _write(path: Path, compiled: dict[str, Any]) -> None:
+def write_programs(path: Path, compiled: dict[str, Any]) -> None:
     parts = {name: serialize_executable.serialize(program) for name, program in compiled.items()}
     with suppress(OSError):  # A read-only home costs only time.
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -116,9 +116,9 @@ def load_engine(
     if version not in _loaded:
         config, params = load_weights(file)
         with on_cpu_in_float64():
-            if (compiled := _read(path := cache_file(config))) is None:
+            if (compiled := read_programs(path := cache_file(config))) is None:
                 on_compile()
                 compiled = _compile(config, params)
-                _write(path, compiled)
+                write_programs(path, compiled)
             _loaded[version] = Engine(jax.device_put(params), **compiled)
     return _loaded[version]
