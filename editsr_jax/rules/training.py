@@ -34,7 +34,7 @@ class Habit(NamedTuple):
 HABITS = {
     "feature_vectors": Habit(0.1, 0.03),
     "feature_votes": Habit(0.15, 0.09),
-    "feature_early_votes": Habit(0.03, 0.2),
+    "feature_early_votes": Habit(0.4, 0.09),
     "vector_early_votes": Habit(3.0, 0.03),
     "vector_votes": Habit(3.0, 0.03),
     "slot_vectors": Habit(0.1, 0.03),
