@@ -27,7 +27,7 @@ from sklearn.model_selection import train_test_split
 
 from editsr_jax import EditSRRegressor
 from editsr_jax.evaluation.problems import column_symbols, parse_formula, pose, read_suite
-from editsr_jax.evaluation.scoring import is_recovered, r_squared
+from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
 
 SUITES = ("feynman", "laws-test")
 BUDGETS = {"EditSR": (0.1, 0.3, 1, 10), "PySR": (1, 3, 10), "Operon": (1, 3, 10)}
@@ -95,10 +95,6 @@ def plot(results: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=90)
 
 
-def num_nodes(formula: sympy.Expr) -> int:
-    return sum(1 for _ in sympy.preorder_traversal(formula))
-
-
 def regression(solvers: dict[str, Solver], options: argparse.Namespace) -> Iterator[dict]:
     """Each peer also meets EditSR's largest formula, up to the chosen, that is no larger."""
     tables = {
@@ -116,11 +112,11 @@ def regression(solvers: dict[str, Solver], options: argparse.Namespace) -> Itera
         front = replies["EditSR"].front
         front = front[: front.index(formulas["EditSR"]) + 1]
         for peer in ("PySR", "Operon"):
-            small = [f for f in front if num_nodes(f) <= num_nodes(formulas[peer])]
+            small = [f for f in front if length(f) <= length(formulas[peer])]
             formulas[f"EditSR, within {peer}'s size"] = (small or front[:1])[-1]
         for name, formula in formulas.items():
             r2 = max(r_squared(formula, X_test, y_test), 0)
-            yield {"table": table, "solver": name, "r2": r2, "nodes": num_nodes(formula)}
+            yield {"table": table, "solver": name, "r2": r2, "size": length(formula)}
 
 
 def main() -> None:
@@ -149,7 +145,7 @@ def main() -> None:
     if "regression" in options.benchmarks:
         rows = pd.DataFrame(regression(solvers, options))
         print(
-            rows.pivot_table(["r2", "nodes"], "solver", "table", margins=True).round(3).to_string()
+            rows.pivot_table(["r2", "size"], "solver", "table", margins=True).round(3).to_string()
         )
 
 
