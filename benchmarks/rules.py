@@ -13,7 +13,7 @@ from editsr_jax import EditSRRegressor, learn_rules
 from editsr_jax.evaluation.problems import column_symbols, compute, parse_formula
 from editsr_jax.evaluation.scoring import is_recovered
 
-NUM_LAWS, NUM_ROWS, MAX_EVALS = 20, 100, 8000
+NUM_LAWS, NUM_ACCEPTED, NUM_ROWS, MAX_EVALS = 12, 20, 100, 3000
 NOISES = (0.0, 0.03)
 # x0 is a temperature, and the others are concentrations.
 SATURATIONS = ("x2/(1 + {k}*x2)", "x2/(1 + {k}*x2)**2", "1/(1 + {k}*x2/x1)", "1/(1 + {k}*x1 + x2)")
@@ -40,7 +40,7 @@ def trial(text: str, noise: float, rules: list[str]) -> tuple[bool, float]:
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    accepted, laws = ([random_law(rng) for _ in range(NUM_LAWS)] for _ in range(2))
+    accepted, laws = ([random_law(rng) for _ in range(n)] for n in (NUM_ACCEPTED, NUM_LAWS))
     learned = learn_rules(accepted)
     print(*learned, sep="\n")
     kinds = {"none": [], "true": TRUE_RULES, "learned": learned, "wrong": WRONG_RULES}
