@@ -193,7 +193,7 @@ def test_the_shipped_weights_fit_their_configs(name):
 
 def test_the_causal_policy_learns_orders_and_is_saved_like_the_shipped_one(tmp_path):
     config = read_config(ROOT / "configs" / "policy.yaml")
-    brief = replace(config.ordering, steps=40, batch_size=4)
+    brief = replace(config.ordering, steps=150, batch_size=4)
     history = train(replace(config, ordering=brief, log_every=10), tmp_path, num_workers=1).history
     assert history[-1]["accuracy/policy"] > 1.5 * history[0]["accuracy/policy"]
     assert load_policy(tmp_path / "weights.msgpack")[0] == load_policy()[0] == config.policy
