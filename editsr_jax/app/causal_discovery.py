@@ -1,7 +1,6 @@
 """The scikit-learn interface to causal graphs."""
 
 import warnings
-from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from editsr_jax.app.causal_model import CausalModel, discover_causes
@@ -19,6 +17,7 @@ from editsr_jax.app.causes_options import check_picture
 from editsr_jax.app.frames import read_inputs
 from editsr_jax.app.measurements import Measurements
 from editsr_jax.app.notation import expression
+from editsr_jax.app.seeds import as_seed
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.search.settings import Settings
 
@@ -97,11 +96,10 @@ class CausalDiscovery(BaseEstimator):
         self.progress = progress
 
     def _settings(self) -> CausalSettings:
-        seed = self.random_state
-        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        seed = as_seed(self.random_state)
         search = self.method, self.rounds, self.reward, fspath(self.policy or "") or None
         return CausalSettings(
-            self.mechanisms, bool(self.equal_variance), *search, self.bootstrap, int(seed)
+            self.mechanisms, bool(self.equal_variance), *search, self.bootstrap, seed
         )
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -3,7 +3,6 @@
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +14,7 @@ from joblib import effective_n_jobs
 from msgspec.structs import replace
 from rich.console import Console
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from editsr_jax.app import summary
@@ -27,6 +26,7 @@ from editsr_jax.app.hints import Hints
 from editsr_jax.app.measurements import Column, Measurements, name_columns, weights_from_sigma
 from editsr_jax.app.model import Law, Model, load_model, save_model
 from editsr_jax.app.notation import as_latex, expression
+from editsr_jax.app.seeds import as_seed
 from editsr_jax.search.settings import Settings
 from editsr_jax.search.table import MIN_ROWS
 
@@ -161,12 +161,9 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self
 
     def _settings(self) -> Settings:
-        seed = self.random_state
-        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        seed = as_seed(self.random_state)
         weights, n_jobs = self.weights and fspath(self.weights), effective_n_jobs(self.n_jobs)
-        return Settings(
-            self.max_time, n_jobs, self.method, int(seed), weights or None, self.max_evals
-        )
+        return Settings(self.max_time, n_jobs, self.method, seed, weights or None, self.max_evals)
 
     def _inputs(self, X: Any, index: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
         """The model's own columns of `X`, and each row's group."""

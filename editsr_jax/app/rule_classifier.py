@@ -1,16 +1,16 @@
 """The scikit-learn interface to rules for texts."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 
 from editsr_jax.app.rules_files import Rulebook, WrittenRule, read_rules
+from editsr_jax.app.seeds import as_seed
 from editsr_jax.app.text_model import Explanation, TextModel, lexicon_for
 from editsr_jax.app.text_storage import load_text_model, save_text_model
 from editsr_jax.app.text_vectors import read_vectors
@@ -79,10 +79,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any = (), y: Any = ()) -> Self:
         """Start from the written rules, and train on any texts `X` with their labels `y`."""
-        texts, labels, seed = _as_texts(X), column_or_1d(np.array(y, object)), self.random_state
+        texts, labels = _as_texts(X), column_or_1d(np.array(y, object))
         check_consistent_length(texts, labels)
-        seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        training = Training(self.beta, self.spare_rules, self.epochs, int(seed))
+        training = Training(self.beta, self.spare_rules, self.epochs, as_seed(self.random_state))
         model = self._untrained(self.vectors if texts else None)
         self.model_ = model.trained(texts, labels.tolist(), training) if texts else model
         return self
