@@ -65,7 +65,7 @@ def negentropy(values: np.ndarray) -> float:
     ordered = np.pad(np.sort(values) / values.std(), window, "edge").astype(float)
     spacings = np.maximum(ordered[2 * window :] - ordered[: -2 * window], 1e-9)  # Vasicek, 1976.
     entropy = np.log(spacings * len(values) / (2 * window)).mean()
-    return len(values) * (np.log(2 * np.pi * np.e) / 2 - entropy)
+    return len(values) * ((1 + np.log(2 * np.pi)) / 2 - entropy)
 
 
 def residual_of(values: np.ndarray, gram: np.ndarray, target: int, used: np.ndarray) -> np.ndarray:
