@@ -23,9 +23,9 @@ from editsr_jax.causal.policy import PolicyConfig, initial_policy
 from editsr_jax.causal.problem import Problem
 from editsr_jax.causal.reinforcement import iterations
 from editsr_jax.causal.units import standardise
-from editsr_jax.evaluation.causal.cases import generate
-from editsr_jax.evaluation.causal.trials import run_peer
-from editsr_jax.search.engine import on_cpu_in_float64
+from editsr_jax.compiling.cache import on_cpu_in_float64
+from editsr_jax.evaluation.causes.cases import generate
+from editsr_jax.evaluation.causes.trials import run_peer
 
 SIZES, BATCH, SAMPLED_ROWS = PolicyConfig(width=256, heads=8, layers=3), 64, 100
 TIMED, TIMED_PEER = 5, 2

@@ -9,8 +9,8 @@ import time
 import jax
 import numpy as np
 
+from editsr_jax.compiling.kernel import COMPILER_OPTIONS
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees
-from editsr_jax.fitting.kernel import COMPILER_OPTIONS
 from editsr_jax.fitting.least_squares import Budget
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.trees.interpret import evaluate

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from editsr_jax.app.causal_discovery import CausalDiscovery
+    from editsr_jax.app.causes.estimator import CausalDiscovery
     from editsr_jax.app.estimator import EditSRRegressor
     from editsr_jax.app.formula_preferences import learn_rules
-    from editsr_jax.app.rule_classifier import RuleClassifier
+    from editsr_jax.app.texts.estimator import RuleClassifier
 
 __all__ = ["CausalDiscovery", "EditSRRegressor", "RuleClassifier", "learn_rules"]
 
 _MODULES = {
-    "CausalDiscovery": "causal_discovery",
+    "CausalDiscovery": "causes.estimator",
     "EditSRRegressor": "estimator",
-    "RuleClassifier": "rule_classifier",
+    "RuleClassifier": "texts.estimator",
     "learn_rules": "formula_preferences",
 }
 

@@ -12,6 +12,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that both workers end together."""
+    items.sort(key=lambda item: item.path.name != "test_training.py")
+
+
 @pytest.fixture
 def float64():
     with jax.enable_x64(True):

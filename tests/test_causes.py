@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from editsr_jax import CausalDiscovery
 from editsr_jax.app.cli import main
-from editsr_jax.evaluation.causal.cases import compare, generate
+from editsr_jax.evaluation.causes.cases import compare, generate
 from editsr_jax.evaluation.command import main as evaluate
 
 

@@ -11,7 +11,7 @@ from strategies import assert_valid, table
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.search.chain import choose_edits, rectify
-from editsr_jax.search.masks import no_masks
+from editsr_jax.search.knowledge.masks import no_masks
 from editsr_jax.search.sizes import FULL_FIT
 from editsr_jax.trees.alignment import LEFT, SELF
 from editsr_jax.trees.edits import MAX_PATCH, Action

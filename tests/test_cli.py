@@ -8,7 +8,6 @@ import pytest
 
 from editsr_jax import EditSRRegressor
 from editsr_jax.app.cli import main
-from editsr_jax.search import engine
 from editsr_jax.search.state import SearchState
 
 
@@ -47,16 +46,6 @@ def test_ctrl_c_prints_and_saves_the_best_so_far(write, capsys, monkeypatch, tmp
     result = json.loads(capsys.readouterr().out)
     assert result["r2"] > 0.99 and result["interrupted"]
     assert EditSRRegressor.load(tmp_path / "m").predict([[30]]) == pytest.approx(900, rel=0.02)
-
-
-def test_a_damaged_cache_is_compiled_again_and_then_used(cubes, capsys, monkeypatch, tmp_path):
-    monkeypatch.setenv("EDITSR_CACHE", str(tmp_path))
-    engine.cache_file(engine.load_weights()[0]).write_bytes(b"half a file")
-    for is_compiling in (True, False):
-        monkeypatch.setattr(engine, "_loaded", {})
-        assert main(["fit", cubes, "--target", "volume"]) == 0
-        out, err = capsys.readouterr()
-        assert ("Compiling" in err) == is_compiling and "**3" in out
 
 
 def test_predict_applies_a_saved_model_and_counts_rows_outside_its_range(cubes, tmp_path, capsys):

@@ -17,8 +17,8 @@ from searching import fit, uniform
 from strategies import SIGNED, formulas, table
 
 from editsr_jax import EditSRRegressor
-from editsr_jax.app.exports import _Printer
-from editsr_jax.app.notation import as_text
+from editsr_jax.app.output.exports import _Printer
+from editsr_jax.app.output.notation import as_text
 from editsr_jax.trees.canonical import canonical
 from editsr_jax.trees.formula import Formula
 

@@ -14,13 +14,13 @@ from strategies import formulas, pack_one
 
 from editsr_jax import learn_rules
 from editsr_jax.app.cli import main
-from editsr_jax.app.formula_rules import read_rulebook
+from editsr_jax.app.formula_rules import make_rulebook, read_rules
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.networks.features import describe, stack_features
-from editsr_jax.search import engine as engines
-from editsr_jax.search.mask_tables import masks_for
-from editsr_jax.search.masks import breaches, no_masks, state_at
-from editsr_jax.search.paths import paths_of, printed_paths
+from editsr_jax.search.engine import load_engine
+from editsr_jax.search.knowledge.mask_tables import masks_for
+from editsr_jax.search.knowledge.masks import breaches, no_masks, state_at
+from editsr_jax.search.knowledge.paths import paths_of, printed_paths
 from editsr_jax.search.programs import Branches
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH
 from editsr_jax.trees.node import as_binary, call, leaf, mul, pack, unpack, walk
@@ -43,7 +43,7 @@ PATTERNS = [
 
 
 def rulebook(lines):
-    return read_rulebook(lines, NAMES, None, ())
+    return make_rulebook(read_rules(lines, NAMES), NAMES, None, ())
 
 
 def forbidding(patterns):
@@ -85,7 +85,7 @@ def test_the_masks_agree_with_the_rules_at_every_node(node, patterns):
 
 @pytest.mark.usefixtures("float64")
 def test_masked_networks_write_nothing_that_is_forbidden():
-    engine, (book, masks) = engines.load_engine(), forbidding(PATTERNS[1:2] + PATTERNS[3:5])
+    engine, (book, masks) = load_engine(), forbidding(PATTERNS[1:2] + PATTERNS[3:5])
     values, y = X.to_numpy(), Y.to_numpy()
     encoding = engine.encode(engine.params, stack_features([describe(values, y)]))
     count, rows = CHAIN_BATCH * CHAIN_BRANCHES, to_rows(values, y, np.ones(len(y)))

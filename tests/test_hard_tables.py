@@ -11,10 +11,10 @@ from searching import assert_is_law, fit, noise, uniform, values, x0, x1, x2
 
 from editsr_jax.answer.constants import Data
 from editsr_jax.answer.plainness import plainness
+from editsr_jax.search.moves.pairs import best_pairs
+from editsr_jax.search.moves.pool import make_pool
 from editsr_jax.search.noise import noise_objective
 from editsr_jax.search.objective import make_objective
-from editsr_jax.search.pairs import best_pairs
-from editsr_jax.search.pool import make_pool
 from editsr_jax.search.residuals import find_neighbours
 from editsr_jax.search.sketch import make_sketch
 from editsr_jax.search.table import as_table

@@ -9,7 +9,7 @@ from searching import assert_is_law, fit, noise, uniform, values, x0, x1, x2
 from editsr_jax.app.hints import Hints, read_guesses
 from editsr_jax.app.measurements import name_columns
 from editsr_jax.app.units import dimension_matrix, read_unit
-from editsr_jax.search.dimensions import reduce
+from editsr_jax.search.knowledge.dimensions import reduce
 from editsr_jax.search.table import as_table
 
 X = uniform(150, 3)

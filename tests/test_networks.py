@@ -11,7 +11,7 @@ from strategies import assert_valid, table
 from editsr_jax.networks.decoder import MAX_DRAFT, sample_drafts
 from editsr_jax.networks.features import describe, stack_features
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, build, load_weights, save_weights
-from editsr_jax.search.masks import allowed_in_draft, no_masks
+from editsr_jax.search.knowledge.masks import allowed_in_draft, no_masks
 from editsr_jax.trees.grammar import draft_mask
 from editsr_jax.trees.operators import Op
 from editsr_jax.trees.tokens import classify

@@ -63,11 +63,6 @@ def test_eos_marks_the_end_and_is_no_word():
     assert not automaton.accepts(["what", "is", "it", "EOS"])
 
 
-def test_only_a_hopeless_state_is_dead():
-    assert compile_pattern("a $*").is_dead.sum() == 1
-    assert not compile_pattern("$* a").is_dead.any()
-
-
 @given(st.text(min_size=1).filter(lambda word: "\n" not in word))
 def test_any_word_can_be_quoted(word):
     assert words_of(parse(quote(word))) == {word}

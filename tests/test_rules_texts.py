@@ -15,8 +15,8 @@ from sklearn.base import clone
 
 from editsr_jax import RuleClassifier
 from editsr_jax.app.cli import main
-from editsr_jax.app.rules_files import format_rules, read_rules, read_texts
-from editsr_jax.app.text_vectors import read_vectors
+from editsr_jax.app.texts.files import format_rules, read_text_rules, read_texts
+from editsr_jax.app.texts.vectors import read_vectors
 from editsr_jax.evaluation import command
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -71,7 +71,9 @@ def test_explain_names_the_rule_and_its_words():
 
 def test_rules_read_back_answer_like_the_network(trained, tmp_path):
     (path := tmp_path / "back.rules").write_text(format_rules(trained.extract_rules(TEXTS)))
-    assert {rule.pattern for rule in trained.rules_} < {r.pattern for r in read_rules(path).rules}
+    assert {rule.pattern for rule in trained.rules_} < {
+        r.pattern for r in read_text_rules(path).rules
+    }
     assert RuleClassifier(path).score(TEXTS, trained.predict(TEXTS)) >= 0.85
     assert RuleClassifier(RULES).score(TEXTS, trained.predict(TEXTS)) < 0.6
 
@@ -158,7 +160,7 @@ def test_bad_input_says_what_to_change(settings, texts, labels, message):
 
 def test_rule_files_as_people_type_them(write):
     lines = ["label\tpattern", "a:b\t$* x $*", ' c [0.5] :  "#" y  # why', 'd\t"$* ""?"""', "c>d"]
-    book = read_rules(write("\r\n".join(lines).encode("utf-16")))
+    book = read_text_rules(write("\r\n".join(lines).encode("utf-16")))
     assert book == ([("a:b", "$* x $*", 1), ("c", '"#" y', 0.5), ("d", '$* "?"', 1)], [("c", "d")])
 
 
@@ -177,7 +179,7 @@ def test_rule_files_as_people_type_them(write):
 )
 def test_a_bad_rule_is_reported_with_its_place(write, line, message):
     with pytest.raises(ValueError, match=message):
-        read_rules(write(f"# Rules\n{line}\n"))
+        read_text_rules(write(f"# Rules\n{line}\n"))
 
 
 @pytest.mark.parametrize(

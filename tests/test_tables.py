@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from editsr_jax.app.cli import main
-from editsr_jax.app.tables import Roles, read_measurements
+from editsr_jax.app.reading.tables import Roles, read_measurements
 
 CLEAN = "r,mass,F\n1.5,2,0.25\n2,3.25,1000\n4,1,-3\n"
 FRAME = pd.read_csv(io.StringIO(CLEAN))

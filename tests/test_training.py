@@ -12,6 +12,7 @@ import jax
 import msgspec
 import numpy as np
 import pytest
+from jax.experimental.compilation_cache import compilation_cache
 from msgspec.structs import replace
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -39,10 +40,24 @@ pytestmark = pytest.mark.usefixtures("shared_compilations")
 
 @pytest.fixture(scope="module")
 def shared_compilations(tmp_path_factory):
-    folder = str(tmp_path_factory.mktemp("compiled"))
+    """Nearly all of a tiny run goes into compiling, here and in the processes that we start."""
+    wanted = {
+        "jax_compilation_cache_dir": str(tmp_path_factory.mktemp("compiled")),
+        "jax_persistent_cache_min_compile_time_secs": 0.1,
+    }
+    before = {name: getattr(jax.config, name) for name in wanted}
+
+    def configure(settings):
+        for name, value in settings.items():
+            jax.config.update(name, value)
+        compilation_cache.reset_cache()
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("JAX_COMPILATION_CACHE_DIR", folder)
+        for name, value in wanted.items():
+            patch.setenv(name.upper(), str(value))
+        configure(wanted)
         yield
+    configure(before)
 
 
 def start(config, folder, *options):

@@ -14,9 +14,9 @@ from editsr_jax.answer.records import Equation
 from editsr_jax.answer.tidying import surplus_digits, tidy, with_user_units
 from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.archive import pareto_front
-from editsr_jax.search.knowledge import Limits
+from editsr_jax.search.knowledge.limits import is_admissible, missing_columns, obeys_as_printed
+from editsr_jax.search.knowledge.records import Limits
 from editsr_jax.search.length import full_length
-from editsr_jax.search.limits import is_admissible, missing_columns, obeys_as_printed
 from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
 from editsr_jax.search.refinement import settle
 from editsr_jax.search.sizes import EXACT_LOSS

@@ -31,10 +31,14 @@ class Data(NamedTuple):
         return self.weight * (self.y - evaluate(node, self.X, self.signed))
 
 
-def in_user_units(table: Table, objective: Objective) -> Data:
-    """Without the outliers."""
+def without_outliers(table: Table, objective: Objective) -> tuple[Table, Objective]:
     sound = np.flatnonzero(objective.weight)
-    table, weight = table.rows(sound), objective.weight[sound] / table.y_scale
+    return table.rows(sound), objective._replace(weight=objective.weight[sound])
+
+
+def in_user_units(table: Table, objective: Objective) -> Data:
+    table, objective = without_outliers(table, objective)
+    weight = objective.weight / table.y_scale
     return Data(table.X * table.x_scale, table.y * table.y_scale, weight, table.signed)
 
 

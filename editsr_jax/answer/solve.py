@@ -13,10 +13,11 @@ from editsr_jax.answer.records import Answer, Equation
 from editsr_jax.answer.rivals import find_rivals
 from editsr_jax.answer.steps import repair_steps
 from editsr_jax.answer.verdict import appraise
+from editsr_jax.compiling.cache import on_cpu_in_float64
 from editsr_jax.fitting.rows import MAX_ROWS
-from editsr_jax.search.dimensions import reduce
-from editsr_jax.search.engine import Engine, load_engine, on_cpu_in_float64
-from editsr_jax.search.knowledge import Knowledge, Limits
+from editsr_jax.search.engine import Engine, load_engine
+from editsr_jax.search.knowledge.dimensions import reduce
+from editsr_jax.search.knowledge.records import Knowledge, Limits
 from editsr_jax.search.objective import Candidate, make_objective
 from editsr_jax.search.run import Clock, explore
 from editsr_jax.search.settings import Settings

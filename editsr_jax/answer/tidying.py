@@ -8,7 +8,7 @@ import numpy as np
 
 from editsr_jax.answer.constants import Data, changed, printed_places, values_at
 from editsr_jax.answer.snapping import snapped
-from editsr_jax.search.knowledge import Limits
+from editsr_jax.search.knowledge.records import Limits
 from editsr_jax.search.objective import Candidate
 from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.table import Table

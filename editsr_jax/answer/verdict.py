@@ -6,7 +6,13 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from editsr_jax.answer.choice import Part
-from editsr_jax.answer.constants import in_user_units, printed_places, uncertainty, values_at
+from editsr_jax.answer.constants import (
+    in_user_units,
+    printed_places,
+    uncertainty,
+    values_at,
+    without_outliers,
+)
 from editsr_jax.answer.records import Constant, Equation, Verdict
 from editsr_jax.search.objective import Candidate
 from editsr_jax.search.residuals import find_neighbours, structure_score
@@ -23,7 +29,7 @@ def appraise(
     best: Candidate, equation: Equation, parts: Sequence[Part], has_sigma: bool
 ) -> tuple[Verdict, list[Constant]]:
     has_outliers = not all(part.objective.weight.all() for part in parts)
-    parts = list(map(_without_outliers, parts))
+    parts = [Part(*without_outliers(*part)) for part in parts]
     nodes = [formula.node for formula in equation.formulas]
     shown, constants, errors, leverages, scores = printed_places(nodes), [], [], [], []
     for group, (node, part) in enumerate(zip(nodes, parts, strict=True)):
@@ -56,11 +62,6 @@ def appraise(
     if structure > _STRUCTURE or exceeds_sigma or not is_confirmed:
         return Verdict("approximation only", *evidence), constants
     return Verdict("fits to the noise", *evidence), constants
-
-
-def _without_outliers(part: Part) -> Part:
-    sound = np.flatnonzero(weight := part.objective.weight)
-    return Part(part.table.rows(sound), part.objective._replace(weight=weight[sound]))
 
 
 def _joined(parts: Sequence[Part]) -> Table:

@@ -6,9 +6,10 @@ import pkgutil
 import sys
 from pathlib import Path
 
-from editsr_jax.app import causes_options, rules_options
-from editsr_jax.app.formats import FORMATS
+from editsr_jax.app.causes import options as causes_options
 from editsr_jax.app.options import add_search_options, add_table
+from editsr_jax.app.output.formats import FORMATS
+from editsr_jax.app.texts import options as rules_options
 from editsr_jax.search.settings import Settings
 
 
@@ -71,6 +72,9 @@ def main(arguments: list[str] | None = None) -> int:
         pkgutil.resolve_name(options.run)(options)
     except (ValueError, IndexError, OSError) as error:
         print(f"editsr: {error}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("editsr: out of memory: give it fewer rows or columns", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

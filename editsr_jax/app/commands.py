@@ -11,7 +11,7 @@ import pandas as pd
 
 from editsr_jax.app.measurements import find_column
 from editsr_jax.app.options import search_settings
-from editsr_jax.app.tables import Roles, as_labels, read_measurements, read_table
+from editsr_jax.app.reading.tables import Roles, as_labels, read_measurements, read_table
 from editsr_jax.files import check_outputs
 
 
@@ -29,18 +29,19 @@ def fit(options: Namespace) -> None:
 
     from rich.console import Console
 
-    from editsr_jax.app.discovery import discover, without_weightless_rows
-    from editsr_jax.app.display import print_summary
+    from editsr_jax.app.discovery import discover, prepare
     from editsr_jax.app.hints import Hints
     from editsr_jax.app.model import save_model
-    from editsr_jax.app.summary import summarize
+    from editsr_jax.app.output.display import print_summary
+    from editsr_jax.app.output.summary import summarize
 
     operators = _words(options.binary_operators), _words(options.unary_operators)
     monotonic = dict.fromkeys(options.increasing, 1) | dict.fromkeys(options.decreasing, -1)
     hints = Hints(
         options.guesses, *operators, options.maxsize, options.require, monotonic, options.rules
     )
-    model = discover(data, hints, settings, shows_progress=True)
+    job = prepare(data, hints)
+    model = discover(job, settings, shows_progress=True)
     for note in model.notes:
         print(note, file=sys.stderr)
     summaries = [summarize(model, law) for law in model.laws]
@@ -56,12 +57,9 @@ def fit(options: Namespace) -> None:
                 print(end="\n" * bool(number))
                 print_summary(summary, Console())
     if options.report:
-        from editsr_jax.app.report import write_report
+        from editsr_jax.app.output.report import write_report
 
-        data = without_weightless_rows(data)
-        positions = [column.position for column in data.inputs]
-        X = data.X[:, [positions.index(column.position) for column in model.inputs]]
-        write_report(model, X, data.Y, data.groups, options.report)
+        write_report(model, job.data.X, job.data.Y, job.data.groups, options.report)
 
 
 def predict(options: Namespace) -> None:
@@ -99,8 +97,8 @@ def predict(options: Namespace) -> None:
 
 
 def export(options: Namespace) -> None:
-    from editsr_jax.app import exports
     from editsr_jax.app.model import load_model
+    from editsr_jax.app.output import exports
 
     print(exports.export(load_model(options.model), options.to, options.index, options.group))
 
@@ -108,4 +106,4 @@ def export(options: Namespace) -> None:
 def learn(options: Namespace) -> None:
     from editsr_jax.app.formula_preferences import learn_rules
 
-    print(*learn_rules(options.formulas, options.rules or ()), sep="\n")
+    print(*learn_rules(options.formulas, options.rules), sep="\n")

@@ -17,15 +17,21 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from editsr_jax.app import summary
-from editsr_jax.app.discovery import discover
-from editsr_jax.app.display import print_summary
+from editsr_jax.app.discovery import discover, prepare
 from editsr_jax.app.formula_rules import Rules
-from editsr_jax.app.frames import headers_of, read_inputs
 from editsr_jax.app.hints import Hints
-from editsr_jax.app.measurements import Column, Measurements, name_columns, weights_from_sigma
+from editsr_jax.app.measurements import (
+    Column,
+    Measurements,
+    holds_no_numbers,
+    name_columns,
+    weights_from_sigma,
+)
 from editsr_jax.app.model import Law, Model, load_model, save_model
-from editsr_jax.app.notation import as_latex, expression
+from editsr_jax.app.output import summary
+from editsr_jax.app.output.display import print_summary
+from editsr_jax.app.output.notation import as_latex, expression
+from editsr_jax.app.reading.frames import headers_of, read_inputs
 from editsr_jax.app.seeds import as_seed
 from editsr_jax.search.settings import Settings
 from editsr_jax.search.table import MIN_ROWS
@@ -145,17 +151,17 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             Y,
             inputs,
             targets,
-            [f"Left out column {column.header!r}, which holds no numbers." for column in text],
+            list(map(holds_no_numbers, text)),
             _row_weights(sample_weight, sigma, Y.shape),
             sigma is not None,
             labels,
             group_column,
         )
-        self.model_ = discover(data, hints, settings, self.progress)
+        job = prepare(data, hints)
+        for note in job.data.notes:
+            warnings.warn(note, stacklevel=2)
+        self.model_ = discover(job, settings, self.progress)
         self._labels = list(getattr(X, "columns", ()))
-        for note in self.notes_:
-            if note.startswith(("Left out", "Took")):
-                warnings.warn(note, stacklevel=2)
         if any(law.answer.was_interrupted for law in self.model_.laws):
             raise KeyboardInterrupt
         return self
@@ -215,7 +221,7 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def export(self, language: str, index: int | None = None, group: object = None) -> str:
         """The formula as "latex", "sympy", "numpy", "jax", "c" or "spreadsheet" text."""
-        from editsr_jax.app.exports import export
+        from editsr_jax.app.output.exports import export
 
         check_is_fitted(self)
         return export(self.model_, language, index, group)
@@ -230,7 +236,7 @@ class EditSRRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def report(self, path: str | PathLike, X: Any, y: Any) -> None:
         """Write one HTML page, whose plots show these rows."""
-        from editsr_jax.app.report import write_report
+        from editsr_jax.app.output.report import write_report
 
         values, labels = self._inputs(X)
         write_report(self.model_, values, _read_targets(y, values), labels, Path(path))

@@ -8,7 +8,7 @@ from os import PathLike
 
 from editsr_jax.app.formula_rules import Rules, as_line, numbered_lines, read_rules
 from editsr_jax.rules.preferences import learn_preferences
-from editsr_jax.search.paths import Words, paths_of
+from editsr_jax.search.knowledge.paths import Words, paths_of
 from editsr_jax.training.prior import draw_sample
 from editsr_jax.trees.canonical import canonical
 from editsr_jax.trees.node import leaf, variable
@@ -42,7 +42,7 @@ def _background(accepted: list[list[Words]], rng: random.Random) -> list[Words]:
 
 
 def learn_rules(
-    formulas: str | PathLike | Sequence[str], rules: Rules = (), random_state: int = 0
+    formulas: str | PathLike | Sequence[str], rules: Rules | None = None, random_state: int = 0
 ) -> list[str]:
     """Lines for `rules=`: the hard `rules` as they are, the soft ones reweighted, and new ones."""
     accepted = []

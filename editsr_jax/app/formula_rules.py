@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from editsr_jax.app.rules_files import read_lines
+from editsr_jax.app.reading.text import read_lines
 from editsr_jax.rules.automaton import compile_pattern
 from editsr_jax.rules.patterns import PatternError, quote
-from editsr_jax.search.paths import OPERATOR_WORDS, Words
-from editsr_jax.search.rulebook import Rule, Rulebook
+from editsr_jax.search.knowledge.paths import OPERATOR_WORDS, Words
+from editsr_jax.search.knowledge.rulebook import Rule, Rulebook
 
 MAX_RULES = 200
 DEFAULT_NATS = 3.0
@@ -63,10 +63,10 @@ def unknown_words(rule: Rule, names: Sequence[str]) -> list[str]:
     return sorted({*rule.automaton.words} - {*OPERATOR_WORDS, *names})
 
 
-def read_rules(rules: Rules, names: Sequence[str] | None) -> list[Rule]:
+def read_rules(rules: Rules | None, names: Sequence[str] | None) -> list[Rule]:
     """If the columns' `names` are given, a hard rule may name no other."""
     found = []
-    for number, line in numbered_lines(rules, MAX_RULES, "rules"):
+    for number, line in numbered_lines(() if rules is None else rules, MAX_RULES, "rules"):
         try:
             found.append(rule := _read_rule(line))
             if names and rule.kind != "prefer" and (unknown := unknown_words(rule, names)):
@@ -87,16 +87,14 @@ def _allowed_words(operators: frozenset[str] | None) -> Words:
     return tuple(word for word in OPERATOR_WORDS if operators & _WRITTEN_BY.get(word, {word}))
 
 
-def read_rulebook(
-    rules: Rules | None,
+def make_rulebook(
+    rules: Sequence[Rule],
     names: Sequence[str],
     operators: frozenset[str] | None,
     required: Sequence[int],
-) -> Rulebook | None:
+) -> Rulebook:
     """Raises `ValueError` for rules that nothing can satisfy."""
-    if rules is None or not (found := read_rules(rules, names)):
-        return None
-    book = Rulebook(found, names, _allowed_words(operators))
+    book = Rulebook(rules, names, _allowed_words(operators))
     for pattern in ("$+", *(f"$* {quote(names[j])}" for j in required)):
         what = "the rules" if pattern == "$+" else f"the rules and have the column {pattern[3:]}"
         book.demand(Rule("require", what, compile_pattern(pattern)))

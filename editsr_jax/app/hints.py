@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from editsr_jax.app.formula_rules import Rules, read_rulebook
-from editsr_jax.app.measurements import Column, find_column
-from editsr_jax.search.knowledge import Guess, Limits
-from editsr_jax.search.limits import BINARY_OPERATORS, UNARY_OPERATORS
+from editsr_jax.app.formula_rules import Rules, make_rulebook
+from editsr_jax.app.measurements import Column, Measurements, find_column
+from editsr_jax.checks import check_count
+from editsr_jax.search.knowledge.limits import BINARY_OPERATORS, UNARY_OPERATORS
+from editsr_jax.search.knowledge.records import Guess, Limits
+from editsr_jax.search.knowledge.rulebook import Rule
 from editsr_jax.trees.node import leaf
 from editsr_jax.trees.parsing import MAX_LENGTH, NODES, TYPOGRAPHY, parse
 from editsr_jax.trees.size import CONSTANT_SIZE
@@ -53,20 +55,32 @@ def _operators(hints: Hints) -> frozenset[str] | None:
     return frozenset(binary + unary)
 
 
-def read_limits(hints: Hints, inputs: Sequence[Column]) -> Limits:
+def _directions(hints: Hints) -> Mapping[Any, int]:
+    directions = hints.monotonic or {}
+    if not isinstance(directions, Mapping) or not {*directions.values()} <= {1, -1}:
+        raise ValueError("monotonic must map each column to 1 (increasing) or -1 (decreasing)")
+    return directions
+
+
+def named_columns(hints: Hints, rules: Sequence[Rule], data: Measurements) -> list[Column]:
+    """The inputs that a guess, a limit or a rule names."""
+    guesses, _ = read_guesses(hints, data.inputs, data.targets[0])
+    named = [data.inputs[j] for guess in guesses for j in guess.columns]
+    named += [find_column(data.inputs, c) for c in (*_as_list(hints.required), *_directions(hints))]
+    return named + [c for c in data.inputs if any(c.name in rule.automaton.words for rule in rules)]
+
+
+def read_limits(hints: Hints, rules: Sequence[Rule], inputs: Sequence[Column]) -> Limits:
     def index(wanted: str | int) -> int:
         return inputs.index(find_column(inputs, wanted))
 
-    size, directions = hints.maxsize, hints.monotonic or {}
-    if size is not None and not (isinstance(size, Integral) and size >= CONSTANT_SIZE):
-        raise ValueError(f"maxsize must be a whole number, at least {CONSTANT_SIZE}, not {size!r}")
-    if not isinstance(directions, Mapping) or not {*directions.values()} <= {1, -1}:
-        raise ValueError("monotonic must map each column to 1 (increasing) or -1 (decreasing)")
+    if hints.maxsize is not None:
+        check_count("maxsize", hints.maxsize, CONSTANT_SIZE)
     required = tuple(map(index, _as_list(hints.required)))
-    monotonic = {index(column): int(direction) for column, direction in directions.items()}
+    monotonic = {index(column): int(direction) for column, direction in _directions(hints).items()}
     operators, names = _operators(hints), [column.name for column in inputs]
-    rules = read_rulebook(hints.rules, names, operators, required)
-    return Limits(operators, size or math.inf, required, monotonic, rules)
+    rulebook = make_rulebook(rules, names, operators, required) if rules else None
+    return Limits(operators, hints.maxsize or math.inf, required, monotonic, rulebook)
 
 
 def _read_guess(text: str, inputs: Sequence[Column], target: Column) -> tuple[Guess, list[str]]:

@@ -82,6 +82,10 @@ def weights_from_sigma(sigma: np.ndarray) -> np.ndarray:
     return weights
 
 
+def holds_no_numbers(column: Column) -> str:
+    return f"Left out column {column.header!r}, which holds no numbers."
+
+
 def without_idle_columns(data: Measurements, named: Collection[Column]) -> Measurements:
     """Leave out columns that are constant, repeat another, or count the rows, unless `named`."""
     kept, notes, seen = [], [], dict[int, int]()

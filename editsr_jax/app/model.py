@@ -1,19 +1,20 @@
 """A fitted model: its laws over named columns, its predictions, and its JSON file."""
 
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from editsr_jax.answer.records import Answer, Equation
 from editsr_jax.app.measurements import Column
-from editsr_jax.files import write_atomically
+from editsr_jax.files import read_stored, write_atomically
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.node import numbers_of
 
 FORMAT_VERSION = 1
 
-_LARGEST_FILE = 50_000_000
+_MOST_MEGABYTES = 50
 
 
 class Law(msgspec.Struct, frozen=True):
@@ -78,10 +79,6 @@ def save_model(model: Model, path: Path) -> None:
     write_atomically(path, msgspec.json.encode(model) + b"\n")
 
 
-class _Version(msgspec.Struct):
-    format_version: int
-
-
 def _is_consistent(model: Model) -> bool:
     def is_sound(law: Law) -> bool:
         answer, num_groups = law.answer, len(model.groups) or 1
@@ -102,19 +99,16 @@ def _is_consistent(model: Model) -> bool:
     return has_columns and has_groups and bool(model.laws) and all(map(is_sound, model.laws))
 
 
-def load_model(path: Path) -> Model:
-    damaged = f"{path} is not a whole model, as `editsr fit --save` writes"
-    if path.stat().st_size > _LARGEST_FILE:
-        raise ValueError(f"{damaged}: it is too large")
-    try:
-        content = path.read_text(encoding="utf-8-sig")
-        version = msgspec.json.decode(content, type=_Version).format_version
-        model = msgspec.json.decode(content, type=Model) if version == FORMAT_VERSION else None
-        is_damaged = model and not _is_consistent(model)
-    except (ValueError, msgspec.MsgspecError, RecursionError, IndexError) as error:
-        raise ValueError(f"{damaged}: {error}") from error
-    if not model:
-        raise ValueError(f"{path} has format version {version}: upgrade EditSR to read it")
-    if is_damaged:
-        raise ValueError(damaged)
+def _decoded(content: bytes) -> Any:
+    return msgspec.json.decode(content.decode("utf-8-sig"))
+
+
+def _restored(content: dict[str, Any]) -> Model:
+    if not _is_consistent(model := msgspec.convert(content, Model, str_keys=True)):
+        raise ValueError("its parts do not fit each other")
     return model
+
+
+def load_model(path: Path) -> Model:
+    what = "model, as `editsr fit --save` writes"
+    return read_stored(path, what, _decoded, _restored, FORMAT_VERSION, _MOST_MEGABYTES)

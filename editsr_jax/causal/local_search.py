@@ -10,7 +10,7 @@ from editsr_jax.causal.orders import Ordered, fit_order, move_each
 from editsr_jax.causal.problem import Problem, linear_terms, pad, pose
 from editsr_jax.causal.programs import program
 from editsr_jax.causal.selection import TINY_VARIANCE
-from editsr_jax.fitting.kernel import one_kernel
+from editsr_jax.compiling.kernel import one_kernel
 
 NOTABLE = 0.1  # Nats. A smaller change of cost is a tie.
 

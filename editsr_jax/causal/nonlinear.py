@@ -10,7 +10,8 @@ from editsr_jax.causal.local_search import greedy_places
 from editsr_jax.causal.orientation import refine, total_cost
 from editsr_jax.causal.problem import curved_terms
 from editsr_jax.causal.regression import Regress, Regression, Variables, by_terms, cheapest, dither
-from editsr_jax.causal.units import normal_scores, ranks, standardise
+from editsr_jax.causal.units import normal_scores, standardise
+from editsr_jax.ranks import ranks
 
 PROCESS_ROWS, PROCESS_COLUMNS = 1000, 16  # The most that a Gaussian process is given.
 

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from editsr_jax.causal.problem import Problem
 from editsr_jax.causal.selection import Fit, select
-from editsr_jax.fitting.kernel import one_kernel
+from editsr_jax.compiling.kernel import one_kernel
 
 Places = Int[Array, " variables"]  # Each variable's position in an order.
 

@@ -6,7 +6,7 @@ from editsr_jax.causal.graphs import Edges, Mask, ancestors, compelled, places_i
 from editsr_jax.causal.local_search import NOTABLE
 from editsr_jax.causal.problem import penalty_for
 from editsr_jax.causal.regression import Regress, Regression, Variables, cheapest, negentropy
-from editsr_jax.causal.units import ranks
+from editsr_jax.ranks import ranks
 
 _TREND = 3.5  # Standard errors of a rank correlation.
 

@@ -25,13 +25,11 @@ from editsr_jax.causal.orders import Ordered
 from editsr_jax.causal.orientation import evident_edges, information, refine
 from editsr_jax.causal.policy import SHIPPED_POLICY, load_policy
 from editsr_jax.causal.problem import Problem, curved_terms, linear_terms, pose
-from editsr_jax.causal.regression import (
-    by_terms,
-)
+from editsr_jax.causal.regression import by_terms
 from editsr_jax.causal.reinforcement import policy_orders
 from editsr_jax.causal.settings import CausalSettings
 from editsr_jax.causal.units import normal_scores, standardise
-from editsr_jax.search.engine import on_cpu_in_float64
+from editsr_jax.compiling.cache import on_cpu_in_float64
 
 SAMPLED_ROWS = 5000  # For all but the linear search, which sees every row.
 

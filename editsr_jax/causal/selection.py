@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from editsr_jax.causal.problem import Problem
-from editsr_jax.fitting.kernel import one_kernel
+from editsr_jax.compiling.kernel import one_kernel
 
 BROKEN_EDGE = 1e9  # The cost of a known cause that comes after its effect.
 MAX_STEPS = 96  # Terms taken in or out, and so the most that a regression can have.

@@ -1,7 +1,8 @@
 """How a graph is searched for. Importing this does not import JAX."""
 
 from dataclasses import dataclass
-from numbers import Integral
+
+from editsr_jax.checks import check_choice, check_count
 
 MECHANISMS = ("auto", "linear", "nonlinear")
 METHODS = ("auto", "both", "local", "policy")
@@ -22,17 +23,14 @@ class CausalSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, choices in {
-            "mechanisms": MECHANISMS,
-            "method": METHODS,
-            "reward": REWARDS,
-        }.items():
-            if (choice := getattr(self, name)) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {choice!r}")
-        rounds = 1 if self.rounds is None else self.rounds
-        counts = ("rounds", rounds, 1), ("bootstrap", self.bootstrap, 0), ("the seed", self.seed, 0)
-        for name, count, least in counts:
-            if isinstance(count, bool) or not isinstance(count, Integral) or count < least:
-                raise ValueError(f"{name} must be a whole number from {least} up, not {count!r}")
+        check_choice("mechanisms", self.mechanisms, MECHANISMS)
+        check_choice("method", self.method, METHODS)
+        check_choice("reward", self.reward, REWARDS)
+        if self.rounds is not None:
+            check_count("rounds", self.rounds, 1)
+        if self.bootstrap is True:
+            raise ValueError("bootstrap must be a whole number of resamples, such as 100, not True")
+        check_count("bootstrap", self.bootstrap, 0)
+        check_count("the seed", self.seed, 0)
         if self.equal_variance and self.mechanisms == "nonlinear":
             raise ValueError("equal variance is for linear mechanisms: leave out one of the two")

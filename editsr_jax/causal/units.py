@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
+from editsr_jax.ranks import ranks
+
 
 def standardise(X: np.ndarray) -> np.ndarray:
     """Rounded, and given a sign, so that a change of units leaves the very same bits."""
@@ -10,12 +12,6 @@ def standardise(X: np.ndarray) -> np.ndarray:
     Z -= Z.mean(axis=0)
     Z *= np.where(Z[0] < 0, -(2.0**28), 2.0**28) / np.maximum(Z.std(axis=0), 1e-100)
     return np.rint(Z, out=Z) / 2.0**28
-
-
-def ranks(values: np.ndarray) -> np.ndarray:
-    """Between 0 and 1, with a mean of a half. Equal values share theirs."""
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - counts / 2)[inverse] / len(values)
 
 
 def normal_scores(X: np.ndarray) -> np.ndarray:

@@ -10,10 +10,12 @@ from rich.console import Console
 from rich.progress import track
 
 from editsr_jax.app.options import add_search_options, search_settings
-from editsr_jax.evaluation import ablation, causes, texts
+from editsr_jax.evaluation import ablation
+from editsr_jax.evaluation.causes import command as causes
 from editsr_jax.evaluation.generated import generated_suite
 from editsr_jax.evaluation.problems import SUITES, Problem, pose, read_suite
 from editsr_jax.evaluation.scoring import length
+from editsr_jax.evaluation.texts import command as texts
 from editsr_jax.evaluation.trials import Result, Trial, run_trials
 from editsr_jax.search.engine import load_engine
 
@@ -121,14 +123,15 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if not (options.suite or options.ablation or "run" in options):
         parser.error("give --suite, --ablation or the name of another benchmark")
-    for name, least in {
+    lowest = {
         "noise": 0,
         "distractors": 0,
         "guess_errors": 0,
         "first": 0,
         "every": 1,
         "processes": 1,
-    }.items():
+    }
+    for name, least in lowest.items():
         if getattr(options, name) < least:
             parser.error(f"--{name.replace('_', '-')} must be at least {least}")
     for name in ("method", "seeds", "only") if options.ablation else ():

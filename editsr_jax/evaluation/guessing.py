@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from editsr_jax.evaluation.problems import Task, law_as_node
-from editsr_jax.search.knowledge import Guess
+from editsr_jax.search.knowledge.records import Guess
 from editsr_jax.training.corruption import corrupt
 from editsr_jax.trees.alignment import align
 from editsr_jax.trees.canonical import canonical

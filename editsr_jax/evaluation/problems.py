@@ -17,21 +17,9 @@ from editsr_jax.trees.parsing import NODES, Algebra, parse
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.jsonl"))}
 
-_FUNCTIONS = (
-    "sqrt",
-    "exp",
-    "log",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "asin",
-    "acos",
-    "atan",
-)
-_SYMPY: Algebra = {name: getattr(sympy, name) for name in (*_FUNCTIONS, "Abs")} | {
+_FUNCTIONS = ("sqrt", "exp", "log", "sin", "cos", "tan", "asin", "acos", "atan", "Abs")
+_HYPERBOLIC = ("sinh", "cosh", "tanh")
+_SYMPY: Algebra = {name: getattr(sympy, name) for name in _FUNCTIONS + _HYPERBOLIC} | {
     "number": sympy.Number,
     "abs": sympy.Abs,
     "+": operator.add,

@@ -13,11 +13,11 @@ import numpy as np
 from editsr_jax.answer.solve import solve
 from editsr_jax.app.units import dimension_matrix
 from editsr_jax.evaluation.guessing import wrong_guess
+from editsr_jax.evaluation.ledger import Ledger
 from editsr_jax.evaluation.problems import Problem, pose
 from editsr_jax.evaluation.scoring import is_recovered, length, r_squared
-from editsr_jax.files import write_atomically
 from editsr_jax.search.engine import load_engine
-from editsr_jax.search.knowledge import Knowledge
+from editsr_jax.search.knowledge.records import Knowledge
 from editsr_jax.search.settings import Settings
 
 _CLEAN_ROWS = 400
@@ -71,29 +71,10 @@ def run_trial(problem: Problem, trial: Trial) -> Result:
     return Result(trial, shown, *scores)
 
 
-def _read_results(path: Path | None) -> dict[Trial, Result]:
-    if path is None or not path.exists():
-        return {}
-    try:
-        results = msgspec.json.Decoder(Result).decode_lines(path.read_bytes())
-    except msgspec.MsgspecError as error:
-        raise ValueError(
-            f"{path} is not a file of results ({error}): choose another --out"
-        ) from error
-    return {result.trial: result for result in results}
-
-
 def run_trials(trials: dict[Trial, Problem], out: Path | None, processes: int) -> Iterator[Result]:
     """The results that `out` already holds, and then the others, which are added to it."""
-    results = _read_results(out)
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    yield from (results[trial] for trial in trials if trial in results)
-    jobs = [
-        joblib.delayed(run_trial)(p, trial) for trial, p in trials.items() if trial not in results
-    ]
-    for result in joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)(jobs):
-        results[result.trial] = result
-        if out:
-            write_atomically(out, msgspec.json.Encoder().encode_lines(results.values()))
-        yield result
+    ledger = Ledger(out, Result)
+    yield from (ledger.results[trial] for trial in trials if trial in ledger.results)
+    jobs = [joblib.delayed(run_trial)(p, t) for t, p in trials.items() if t not in ledger.results]
+    running = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)(jobs)
+    yield from map(ledger.add, running)

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
+from editsr_jax.compiling.kernel import one_kernel
 from editsr_jax.fitting.evaluator import empty_trace, link, trace
-from editsr_jax.fitting.kernel import one_kernel
 from editsr_jax.fitting.least_squares import (
     MAX_CONSTANTS,
     Budget,

@@ -9,7 +9,7 @@ import numpy as np
 from flax import serialization
 from flax.traverse_util import flatten_dict, unflatten_dict
 
-from editsr_jax.files import write_atomically
+from editsr_jax.files import read_stored, write_atomically
 from editsr_jax.networks.config import NetworkConfig
 from editsr_jax.networks.decoder import Decoder
 from editsr_jax.networks.editor import Editor
@@ -70,16 +70,13 @@ def save_weights(path: Path, config: msgspec.Struct, params: Params) -> None:
 
 def read_weights(path: Path, kind: type[Config]) -> tuple[int, Config, Params]:
     """The format version, the sizes and the parameters."""
-    try:
-        content = serialization.msgpack_restore(path.read_bytes())
-        if (version := content["format_version"]) <= FORMAT_VERSION:
-            params = jax.tree.map(lambda x: x.astype(np.float32), content["params"])
-            return version, msgspec.convert(content["config"], kind), params
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        raise ValueError(
-            f"{path} is not a whole file of weights, as train.py writes for these networks"
-        ) from error
-    raise ValueError(f"{path} has format version {version}: upgrade EditSR to read it")
+
+    def restored(content: dict[str, Any]) -> tuple[int, Config, Params]:
+        params = jax.tree.map(lambda x: x.astype(np.float32), content["params"])
+        return content["format_version"], msgspec.convert(content["config"], kind), params
+
+    what = "file of weights, as train.py writes for these networks"
+    return read_stored(path, what, serialization.msgpack_restore, restored, FORMAT_VERSION, 10_000)
 
 
 def load_weights(path: Path = SHIPPED_WEIGHTS) -> tuple[NetworkConfig, Params]:

@@ -33,12 +33,6 @@ class Automaton(NamedTuple):
             state = self.transitions[state, self.symbol(word)]
         return bool(self.accepting[state])
 
-    @property
-    def is_dead(self) -> np.ndarray:
-        """[states]: true for the one state, if there is one, from which nothing is accepted."""
-        stays = self.transitions == np.arange(len(self.accepting))[:, None]
-        return stays.all(axis=1) & ~self.accepting
-
 
 def number_words(words: Iterable[str]) -> dict[str, int]:
     return {word: symbol for symbol, word in enumerate(sorted({*words}), start=len(KINDS))}

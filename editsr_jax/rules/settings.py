@@ -1,7 +1,9 @@
 """What a user may choose about training. It imports quickly, for the command line."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
+
+from editsr_jax.checks import check_count
 
 DEFAULT_EPOCHS = 12
 DEFAULT_NEW_RULES = 500
@@ -22,9 +24,9 @@ class Training:
             raise ValueError(f"beta must be from 0 to 1, not {self.beta!r}")
         if self.spare_rules not in range(MAX_SPARE_RULES + 1):
             raise ValueError(f"give from 0 to {MAX_SPARE_RULES} spare rules")
-        for name, value, least in ("epochs", self.epochs, 1), ("the seed", self.seed, 0):
-            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
-                raise ValueError(f"{name} must be a whole number from {least}, not {value!r}")
+        if self.epochs is not None:
+            check_count("epochs", self.epochs, 1)
+        check_count("the seed", self.seed, 0)
 
     def steps(self, per_epoch: int) -> int:
         """Unless told, a large data set gets fewer epochs, but at least two."""

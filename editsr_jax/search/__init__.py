@@ -1,1 +1,1 @@
-"""The search: drafts, the rectification chain, screened edits, and the choice of the answer."""
+"""The search: drafts, the rectification chain and other moves, around an archive."""

@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from editsr_jax.networks.writer import MaskFn
-from editsr_jax.search.masks import Masks, allowed_in_patch, each_breaches
+from editsr_jax.search.knowledge.masks import Masks, allowed_in_patch, each_breaches
 from editsr_jax.trees.edits import Action, action_mask, apply_edit
 from editsr_jax.trees.padded import Tree, num_nodes
 

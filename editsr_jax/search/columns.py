@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from editsr_jax.ranks import ranks
 from editsr_jax.trees.operators import MAX_VARIABLES
 
 _TESTED_ROWS = 1000
@@ -18,10 +19,9 @@ def select_columns(X: np.ndarray, y: np.ndarray, named: list[int]) -> np.ndarray
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """Ranks, shared between ties, scaled to mean 0 and variance 1."""
-    ordered = np.sort(values)
-    ranks = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    return (ranks - ranks.mean()) / (ranks.std() + 1e-12)
+    """With mean 0 and variance 1."""
+    centred = ranks(values) - 0.5
+    return centred / (centred.std() + 1e-12)
 
 
 def _most_relevant(X: np.ndarray, y: np.ndarray, kept: list[int]) -> list[int]:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from editsr_jax.compiling.cache import Programs
 from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees, linearize
 from editsr_jax.fitting.rows import Rows, to_rows
 from editsr_jax.networks.config import NetworkConfig
@@ -19,7 +20,7 @@ from editsr_jax.networks.features import Features, describe, stack_features
 from editsr_jax.networks.model import Params, build
 from editsr_jax.networks.symptoms import diagnose
 from editsr_jax.search.chain import Chain, rectify
-from editsr_jax.search.masks import Masks, allowed_in_draft, no_masks
+from editsr_jax.search.knowledge.masks import Masks, allowed_in_draft, no_masks
 from editsr_jax.search.sizes import (
     CHAIN_BATCH,
     CHAIN_BRANCHES,
@@ -42,8 +43,7 @@ class Branches(NamedTuple):
     old_nudge: Float[AnyArray, "branches slots"]  # For every nonzero exponent of the tree.
 
 
-def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable, tuple]]:
-    """Each program by name, with arguments of the shapes that it takes."""
+def programs(config: NetworkConfig, params: Params) -> Programs:
     networks = build(config)
 
     def encode(params: Params, features: Features) -> Any:
@@ -103,10 +103,7 @@ def programs(config: NetworkConfig, params: Params) -> dict[str, tuple[Callable,
     count = CHAIN_BATCH * CHAIN_BRANCHES
     branches = Branches(np.zeros(count), *np.zeros((2, count, NUM_SLOTS)))
     return {
-        "chain": (
-            chain,
-            (params, encoding, seed, no_masks(), branches, few, rows),
-        ),
+        "chain": (chain, (params, encoding, seed, no_masks(), branches, few, rows)),
         "fit": (fit_trees, (many, np.zeros(FIT_BATCH), rows, QUICK_FIT)),
         "draft": (draft, (params, encoding, seed, no_masks(), np.zeros(DRAFT_BATCH))),
         "linearize": (linearize, (Tree(few.op[0], few.params[0]), rows)),

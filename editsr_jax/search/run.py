@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from editsr_jax.search.engine import on_cpu_in_float64
+from editsr_jax.compiling.cache import on_cpu_in_float64
 from editsr_jax.search.objective import Candidate
 from editsr_jax.search.schedule import Task, schedule, task_kinds
 from editsr_jax.search.settings import Settings

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import jax
 
 from editsr_jax.search import tasks
-from editsr_jax.search.dictionary import make_dictionary
-from editsr_jax.search.limits import network_masks
+from editsr_jax.search.knowledge.limits import network_masks
+from editsr_jax.search.moves.dictionary import make_dictionary
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.sizes import CHAIN_BATCH
 from editsr_jax.search.state import SearchState

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
+
+from editsr_jax.checks import check_choice, check_count
 
 METHODS = ("full", "plain", "chain", "decoder")
 DEFAULT_SECONDS = 10.0
@@ -20,19 +22,14 @@ class Settings:
     max_evals: int | None = None
 
     def __post_init__(self) -> None:
-        seconds, evals = self.max_time, self.max_evals
+        seconds = self.max_time
         if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
             raise ValueError(f"max_time must be a positive number of seconds, not {seconds!r}")
-        for name, count in {
-            "n_jobs": self.n_jobs,
-            "max_evals": 1 if evals is None else evals,
-        }.items():
-            if not isinstance(count, Integral) or count < 1:
-                raise ValueError(f"{name} must be a positive whole number, not {count!r}")
-        if self.method not in METHODS:
-            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}")
-        if self.seed < 0:
-            raise ValueError(f"the seed must not be negative, but is {self.seed}")
+        if self.max_evals is not None:
+            check_count("max_evals", self.max_evals, 1)
+        check_count("n_jobs", self.n_jobs, 1)
+        check_count("the seed", self.seed, 0)
+        check_choice("method", self.method, METHODS)
 
     @property
     def time_limit(self) -> float:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from editsr_jax.search.dictionary import SCREENED_ROWS
+from editsr_jax.search.moves.dictionary import SCREENED_ROWS
 from editsr_jax.search.objective import Objective, weighted_objective
 from editsr_jax.search.table import Table
 from editsr_jax.trees.interpret import evaluate

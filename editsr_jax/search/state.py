@@ -6,20 +6,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from editsr_jax.search.algebra import first_drafts
 from editsr_jax.search.archive import Archive
-from editsr_jax.search.dictionary import SCREENED_ROWS
 from editsr_jax.search.engine import Engine
-from editsr_jax.search.guesses import fit_guess
-from editsr_jax.search.knowledge import Guess, Limits
-from editsr_jax.search.length import full_length
-from editsr_jax.search.limits import (
+from editsr_jax.search.knowledge.guesses import fit_guess
+from editsr_jax.search.knowledge.limits import (
     can_be_stated,
     is_admissible,
     is_expressible,
     standing,
     with_wanted_paths,
 )
+from editsr_jax.search.knowledge.records import Guess, Limits
+from editsr_jax.search.length import full_length
+from editsr_jax.search.moves.algebra import first_drafts
+from editsr_jax.search.moves.dictionary import SCREENED_ROWS
 from editsr_jax.search.noise import fit_noise, gross_errors
 from editsr_jax.search.objective import (
     NATS_PER_SIZE,

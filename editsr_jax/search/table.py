@@ -7,7 +7,7 @@ import numpy as np
 
 from editsr_jax.fitting.rows import MAX_ROWS, typical_magnitude
 from editsr_jax.search.columns import select_columns
-from editsr_jax.search.knowledge import Knowledge
+from editsr_jax.search.knowledge.records import Knowledge
 from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.trees.canonical import Signed
 from editsr_jax.trees.operators import per_column

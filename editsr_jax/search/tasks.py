@@ -10,29 +10,29 @@ import numpy as np
 
 from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.networks.features import SMOOTHED_ROWS, describe, stack_features
-from editsr_jax.search import moves
-from editsr_jax.search.algebra import (
+from editsr_jax.search.engine import Engine
+from editsr_jax.search.knowledge.limits import without_forbidden
+from editsr_jax.search.knowledge.masks import Masks
+from editsr_jax.search.knowledge.records import Limits
+from editsr_jax.search.moves.algebra import (
     TRANSFORMS,
     Recipe,
     random_recipe,
     sparse_drafts,
     whole_table_recipe,
 )
-from editsr_jax.search.bends import bent_drafts
-from editsr_jax.search.dictionary import SCREENED_ROWS, Dictionary
-from editsr_jax.search.engine import Engine
-from editsr_jax.search.knowledge import Limits
-from editsr_jax.search.limits import without_forbidden
-from editsr_jax.search.masks import Masks
+from editsr_jax.search.moves.bends import bent_drafts
+from editsr_jax.search.moves.dictionary import SCREENED_ROWS, Dictionary
+from editsr_jax.search.moves.pairs import pool_for, product_drafts, sum_drafts
+from editsr_jax.search.moves.relations import relation_drafts
+from editsr_jax.search.moves.reshaping import reshaped, with_addition
+from editsr_jax.search.moves.screening import Site, list_sites, screen
+from editsr_jax.search.moves.simplifying import removals, respellings, straightenings
+from editsr_jax.search.moves.spectra import wave_drafts
 from editsr_jax.search.objective import Candidate, Objective
-from editsr_jax.search.pairs import pool_for, product_drafts, sum_drafts
 from editsr_jax.search.programs import Branches
 from editsr_jax.search.refinement import NUDGE, join, loosened, promising, settle, shortlist, take
-from editsr_jax.search.relations import relation_drafts
-from editsr_jax.search.screening import Site, list_sites, screen
-from editsr_jax.search.simplifying import removals, respellings, straightenings
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH, FIT_BATCH
-from editsr_jax.search.spectra import wave_drafts
 from editsr_jax.search.table import Table
 from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, leaf, mul, pack, replace
@@ -205,8 +205,8 @@ def edit_by_screening(
     # The best few additions for certain, and then more with a bias towards the best.
     picks = [additions[int(len(additions) * rng.random() ** 2)] for _ in range(num_additions)]
     picks = (additions[:6] + picks)[:num_additions]
-    nodes += [moves.with_addition(root, addition, freeable, rng) for addition in picks]
-    nodes += [moves.reshaped(root, sites, freeable, rng) for _ in range(FIT_BATCH - len(nodes))]
+    nodes += [with_addition(root, addition, freeable, rng) for addition in picks]
+    nodes += [reshaped(root, sites, freeable, rng) for _ in range(FIT_BATCH - len(nodes))]
     is_loose = [index == 0 or rng.random() < 0.6 for index in range(len(nodes))]
     return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_EDIT_PRESSURES))
 

@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from editsr_jax.search.engine import Engine, load_engine, on_cpu_in_float64
+from editsr_jax.compiling.cache import on_cpu_in_float64
+from editsr_jax.search.engine import Engine, load_engine
 from editsr_jax.search.run import run_task
 from editsr_jax.search.schedule import schedule, task_kinds
 from editsr_jax.search.state import SearchState

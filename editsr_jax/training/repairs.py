@@ -10,13 +10,14 @@ import jax
 import numpy as np
 from jaxtyping import Int
 
-from editsr_jax.fitting.kernel import COMPILER_OPTIONS
+from editsr_jax.compiling.cache import on_cpu_in_float64
+from editsr_jax.compiling.kernel import COMPILER_OPTIONS
 from editsr_jax.networks.encoder import Encoding
 from editsr_jax.networks.features import describe, stack_features
 from editsr_jax.networks.slices import StandIn
 from editsr_jax.networks.symptoms import Symptoms, diagnose
-from editsr_jax.search.dictionary import SCREENED_ROWS
-from editsr_jax.search.engine import Engine, load_engine, on_cpu_in_float64
+from editsr_jax.search.engine import Engine, load_engine
+from editsr_jax.search.moves.dictionary import SCREENED_ROWS
 from editsr_jax.search.objective import Objective, make_objective
 from editsr_jax.search.refinement import fit, loosened, to_candidates
 from editsr_jax.search.sizes import EXACT_LOSS, QUICK_FIT

@@ -14,7 +14,7 @@ import numpy as np
 import optax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from editsr_jax.fitting.kernel import COMPILER_OPTIONS
+from editsr_jax.compiling.kernel import COMPILER_OPTIONS
 from editsr_jax.networks.model import Params
 from editsr_jax.training.losses import Metrics
 

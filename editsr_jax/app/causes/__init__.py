@@ -1,0 +1,1 @@
+"""`editsr causes` and `CausalDiscovery`: a table's causal graph."""

@@ -1,0 +1,1 @@
+"""A model for people and for other programs: text, pages and code."""

@@ -1,0 +1,1 @@
+"""From files, arrays and DataFrames to columns of numbers."""

@@ -1,0 +1,1 @@
+"""`editsr rules` and `RuleClassifier`: classifying texts by rules."""

@@ -1,0 +1,1 @@
+"""Compiling for the CPU, and keeping the machine code on disk."""

@@ -1,0 +1,1 @@
+"""What the user knows besides the table: guesses, units, limits and rules."""

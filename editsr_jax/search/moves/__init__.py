@@ -1,0 +1,1 @@
+"""Drafts and edits that need no network."""
