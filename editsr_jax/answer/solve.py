@@ -40,8 +40,9 @@ def _dimensionless_drafts(
     engine: Engine, table: Table, knowledge: Knowledge, clock: Clock, share: float
 ) -> list[Node]:
     """Search first among the formulas that need no constant with units."""
-    reduction = None if knowledge.dimensions is None else reduce(table, knowledge.dimensions)
-    if not reduction:
+    if knowledge.dimensions is None or table.origin.any():
+        return []
+    if not (reduction := reduce(table, knowledge.dimensions[[*table.columns, -1]])):
         return []
     if not (smaller := reduction.apply(table)):
         return [reduction.lift(leaf(1.0))]

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 _UNIT = re.compile(r"(.*\S)\s+\[([^\[\]]+)\]")
 _COUNTER = re.compile(
@@ -21,7 +21,7 @@ class Column(Struct, frozen=True):
     header: str
     name: str  # The header, less any unit.
     unit: str | None
-    position: int  # In the user's table.
+    position: Annotated[int, Meta(ge=0)]  # In the user's table.
 
     def among(self, others: Sequence["Column"]) -> "Column":
         """The same column in another table."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
@@ -21,6 +22,8 @@ from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, OPERATORS, Op
 from editsr_jax.trees.padded import Tree, num_nodes
 
 Values = Float[Array, " rows"]
+
+_BRANCHES = np.cumsum([op in OPERATORS for op in Op], dtype=np.int32)  # A leaf's is 0.
 
 
 class Links(NamedTuple):
@@ -106,7 +109,8 @@ def trace(tree: Tree, links: Links, rows: Rows, scratch: Trace) -> Trace:
         node = links.size - 1 - step
         op, last = at(tree.op, node), at(links.last_operand, node)
         operands = at(state.value, node + 1), at(state.value, last)
-        value, by_a, by_b = lax.switch(op - Op.LEAF, branches, *operands, at(tree.params, node))
+        branch = at(jnp.asarray(_BRANCHES), op)
+        value, by_a, by_b = lax.switch(branch, branches, *operands, at(tree.params, node))
         # Until the reverse pass, `adjoint` holds the derivative of each node's parent.
         is_inner = op != Op.LEAF
         adjoint = put(put(state.adjoint, last * is_inner, by_b), (node + 1) * is_inner, by_a)

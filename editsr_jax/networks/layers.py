@@ -6,9 +6,9 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from editsr_jax.trees.operators import Op
+from editsr_jax.trees.operators import NUM_TOKENS
 from editsr_jax.trees.padded import MAX_NODES, NUM_SLOTS
-from editsr_jax.trees.tokens import ABSENT, NUM_CLASSES, written_slots
+from editsr_jax.trees.tokens import ABSENT, NUM_CLASSES, as_tokens, written_slots
 
 Tokens = Float[Array, "batch tokens width"]
 Heads = Float[Array, "batch heads tokens head_width"]
@@ -112,7 +112,7 @@ class NodeEmbedding(nn.Module):
         constants = SlotEmbedding(self.width)(slots).embed(jnp.arange(NUM_SLOTS), classes)
         is_written = written_slots(op).astype(constants.dtype)
         return (
-            nn.Embed(len(Op), self.width, embedding_init=embedding_init)(op)
+            nn.Embed(NUM_TOKENS, self.width, embedding_init=embedding_init)(as_tokens(op))
             + nn.Embed(MAX_NODES, self.width, embedding_init=embedding_init)(position)
             + jnp.einsum("bns,bnsw->bnw", is_written, constants)
         )

@@ -22,7 +22,7 @@ from editsr_jax.networks.layers import (
     embedding_init,
     hide,
 )
-from editsr_jax.trees.operators import Op
+from editsr_jax.trees.operators import NUM_TOKENS
 from editsr_jax.trees.padded import NUM_SLOTS, Tree, open_operands
 from editsr_jax.trees.tokens import ABSENT, NUM_CLASSES, classify, constants
 
@@ -89,7 +89,7 @@ class SlotHead(nn.Module):
 
     @nn.compact
     def __call__(self, slots: Array, hidden: Tokens, op: Int[Array, "batch nodes"]) -> SlotScorer:
-        hidden += nn.Embed(len(Op), hidden.shape[-1], embedding_init=embedding_init)(op)
+        hidden += nn.Embed(NUM_TOKENS, hidden.shape[-1], embedding_init=embedding_init)(op)
         node, slot = (
             jnp.stack(jnp.split(nn.Dense(2 * self.width)(x), 2, -1)) for x in (hidden, slots)
         )
@@ -104,7 +104,7 @@ class Writer(nn.Module):
         self.embed = NodeEmbedding(self.config.width)
         self.blocks = [Block(self.config) for _ in range(self.num_layers)]
         self.norm = nn.RMSNorm()
-        self.op_head = nn.Dense(len(Op))
+        self.op_head = nn.Dense(NUM_TOKENS)
         self.slot_head = SlotHead(self.config.width // 2)
 
     def score(self, prompt: Prompt, tree: Tree) -> Logits:
@@ -160,7 +160,9 @@ def write(
 ) -> Tree:
     """Sample a tree for each prompt under `mask_fn`. Temperature 0 takes the likeliest tokens."""
     memory, batch = prompt.memory, len(prompt.start)
-    noise = jax.random.gumbel(key, (length, batch, len(Op) + NUM_SLOTS * NUM_CLASSES), jnp.float32)
+    noise = jax.random.gumbel(
+        key, (length, batch, NUM_TOKENS + NUM_SLOTS * NUM_CLASSES), jnp.float32
+    )
     noise *= temperature.astype(jnp.float32)[None, :, None]
 
     def run(method: Callable, *args: Any) -> Any:
@@ -178,7 +180,7 @@ def write(
         bias = _bias(for_each_row(memory.visible), (jnp.arange(length) <= position)[None])
         index = memory.visible.shape[1] + position
         hidden, logits, caches = run(Writer.advance, state.x, state.caches, index, bias)
-        op_noise, slot_noise = jnp.split(noise[position], [len(Op)], axis=-1)
+        op_noise, slot_noise = jnp.split(noise[position], [NUM_TOKENS], axis=-1)
         allowed = mask_fn(state.op)
         scores = jnp.where(allowed.tokens, logits[:, 0] + op_noise, -jnp.inf)
         op = jnp.argmax(scores, axis=-1, keepdims=True).astype(jnp.int32)

@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
@@ -16,6 +16,7 @@ from editsr_jax.search.schedule import Task, schedule, task_kinds
 from editsr_jax.search.settings import Settings
 from editsr_jax.search.sizes import FIT_BATCH
 from editsr_jax.search.state import SearchState
+from editsr_jax.search.symmetries import with_symmetries
 
 _TASKS_IN_FLIGHT = 4  # The same for any number of threads, which therefore changes no result.
 _SECONDS_BETWEEN_REPORTS = 0.2
@@ -56,8 +57,12 @@ def explore(
 ) -> None:
     """Search until the answer is settled, `share` of the budget is spent, or Ctrl-C is pressed."""
     settings, end = clock.settings, min(clock.share_used + share, 1)
-    kinds = task_kinds(settings.method, has_guesses=bool(state.guesses))
-    tasks = schedule(state, kinds, random.Random(settings.seed))
+
+    def schedule_for(state: SearchState) -> Iterator[Task]:
+        kinds = task_kinds(settings.method, has_guesses=bool(state.guesses))
+        return schedule(state, kinds, random.Random(settings.seed))
+
+    tasks = with_symmetries(state, schedule_for)
     pending: deque[tuple[Task, Future]] = deque()
     reported, next_report = None, time.perf_counter() + _SECONDS_BETWEEN_REPORTS
     pool = ThreadPoolExecutor(settings.n_jobs)
@@ -68,7 +73,7 @@ def explore(
                 pending.append((task, pool.submit(run_task, task)))
             # Results are taken in the order of their tasks, so thread timing changes nothing.
             task, future = pending.popleft()
-            state.record(task.objective, future.result(), task.is_repair)
+            task.record(future.result())
             clock.num_tasks += 1
             if on_better and state.best is not reported and time.perf_counter() > next_report:
                 reported, next_report = state.best, time.perf_counter() + _SECONDS_BETWEEN_REPORTS

@@ -12,7 +12,8 @@ import jax
 from editsr_jax.search import tasks
 from editsr_jax.search.knowledge.limits import network_masks
 from editsr_jax.search.moves.dictionary import make_dictionary
-from editsr_jax.search.objective import Candidate, Objective
+from editsr_jax.search.moves.implicit import MOST_COLUMNS
+from editsr_jax.search.objective import Candidate
 from editsr_jax.search.sizes import CHAIN_BATCH
 from editsr_jax.search.state import SearchState
 from editsr_jax.trees.node import Node
@@ -20,16 +21,16 @@ from editsr_jax.trees.node import Node
 
 class Task(NamedTuple):
     work: Callable[[], list[Candidate]]
-    objective: Objective
-    is_repair: bool  # Its parents descend from the user's guesses.
+    record: Callable[[list[Candidate]], None]  # Takes in what the work found, on the main thread.
 
 
 # One pipeline: a method leaves some kinds of task out of the same opening and cycle.
 _OPENING = ["algebra", "screen", "pair", "relation", "decoder"]
-_OPENING += ["algebra", "screen", "pair", "relation", "bend", "decoder"] * 4
-_CYCLE = ["screen", "wave", "chain", "bend", "screen", "pair", "sum", "decoder", "screen"]
-_CYCLE += ["relation", "screen", "decoder", "bend", "screen", "sum", "chain", "screen", "pair"]
-_CYCLE += ["relation", "decoder", "screen", "bend", "algebra"]
+_OPENING += ["algebra", "screen", "pair", "relation", "bend", "decoder", "implicit"] * 4
+_CYCLE = ["screen", "implicit", "wave", "chain", "implicit", "bend", "screen", "pair", "implicit"]
+_CYCLE += ["sum", "decoder", "implicit", "screen", "relation", "implicit", "screen", "decoder"]
+_CYCLE += ["implicit", "bend", "screen", "implicit", "sum", "chain", "implicit", "screen", "pair"]
+_CYCLE += ["implicit", "relation", "decoder", "implicit", "screen", "bend", "algebra"]
 _REPAIRS = ["chain", "screen", "screen", "sum", "screen", "bend"] * 3  # Guesses come first.
 _KINDS = {
     "full": {*_CYCLE},
@@ -74,6 +75,10 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         return state.archive.visit(power_product_size + room * next(allowances), effort, is_choosy)
 
     for kind in kinds:
+        if kind == "implicit" and (
+            table.X.shape[1] > MOST_COLUMNS or not state.is_open_and_precise
+        ):
+            continue
         started[kind] += 1
         if started.total() % _TASKS_PER_DICTIONARY == 0:
             unusual = cache(partial(make_dictionary, table, rng.getrandbits(64)))
@@ -85,6 +90,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         context = tasks.Context(
             engine, *sketch, state.objective, dictionary, state.limits, masks, is_choosy, closest
         )
+        unsmoothed = context._replace(table=table, objective=state.objective)
         common = (context, random.Random(rng.getrandbits(64)))
         is_repair = bool(state.guesses) and kind not in ("algebra", "decoder")
         is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)
@@ -93,17 +99,20 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
             work = partial(tasks.simplify, context, simplified.node)
         elif kind == "algebra":
             work = partial(tasks.draft_by_algebra, *common, started[kind] - 1)
+        elif kind == "implicit":
+            work = partial(
+                tasks.rewrite_implicitly, unsmoothed, common[1], visit(is_repair, 0.05)[0]
+            )
         elif kind == "decoder":
             work = partial(tasks.draft_by_decoder, *common)
         elif kind == "chain":
             parents = [visit(is_repair, _CHAIN_EFFORT, _CHAIN_ROOM)[0] for _ in range(CHAIN_BATCH)]
             work = partial(tasks.repair_by_chain, *common, parents)
         elif kind == "wave":  # A sketch would smooth it away.
-            unsmoothed = context._replace(table=table, objective=state.objective)
             parent = visit(is_repair, 0)[0] if rng.random() < 0.5 else state.best.node
             work = partial(tasks.add_wave, unsmoothed, common[1], parent)
         elif kind == "screen":
             work = partial(tasks.edit_by_screening, *common, *visit(is_repair, 1.0))
         else:
             work = partial(_REWRITES[kind], *common, visit(is_repair, _REWRITE_EFFORT)[0])
-        yield Task(work, state.objective, is_repair)
+        yield Task(work, partial(state.record, state.objective, is_repair=is_repair))

@@ -42,6 +42,7 @@ _NOISY_ROWS = 1024
 _ROWS_PER_SHARPNESS = 30
 _RAW_SHARE = 0.4
 _UNMET_NATS = 10.0
+_PRECISE_LOSS = 1e-9
 
 
 class SearchState:
@@ -135,9 +136,20 @@ class SearchState:
             self._next_review = 2 * self.num_tasks
             self._adapt_to_noise()
 
+    def take_in(self, nodes: list[Node]) -> None:
+        """Formulas from another search."""
+        self._merge(settle(self.engine, self.objective, self.table.signed, pack(nodes)))
+
     @property
     def is_exact(self) -> bool:
         return self.best.loss <= EXACT_LOSS
+
+    @property
+    def is_open_and_precise(self) -> bool:
+        """Is the law still wanted, in data so precise that an identity could show?"""
+        is_precise = self.objective.sharpness == 1 and not self.leaves_noise
+        is_precise = is_precise or self.archive.closest.loss < _PRECISE_LOSS
+        return is_precise and not self.best.is_surely_exact
 
     def is_settled(self, seconds: float) -> bool:
         """Is more work unlikely to change the answer?"""

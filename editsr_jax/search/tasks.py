@@ -23,6 +23,7 @@ from editsr_jax.search.moves.algebra import (
 )
 from editsr_jax.search.moves.bends import bent_drafts
 from editsr_jax.search.moves.dictionary import SCREENED_ROWS, Dictionary
+from editsr_jax.search.moves.implicit import implicit_drafts
 from editsr_jax.search.moves.pairs import pool_for, product_drafts, sum_drafts
 from editsr_jax.search.moves.relations import relation_drafts
 from editsr_jax.search.moves.reshaping import reshaped, with_addition
@@ -104,6 +105,11 @@ def draft_by_algebra(context: Context, rng: random.Random, attempt: int) -> list
 
 def rewrite_as_relation(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
     return _refine_drafts(context, relation_drafts(parent, context.table, rng))
+
+
+def rewrite_implicitly(context: Context, rng: random.Random, parent: Node) -> list[Candidate]:
+    drafts = implicit_drafts(parent, context.table, context.get_dictionary(), rng)
+    return _refine_drafts(context, drafts) if drafts else []
 
 
 class _Hole(NamedTuple):

@@ -27,7 +27,7 @@ def _search(
     state = SearchState(engine, as_table(sample.X, sample.y))
     tasks = schedule(state, kinds, rng)
     while not state.is_exact and (task := next(tasks, None)):
-        state.record(task.objective, run_task(task))
+        task.record(run_task(task))
     return state
 
 

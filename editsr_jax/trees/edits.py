@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from editsr_jax.trees.grammar import IS_NODE, TOKENS, draft_mask, finish_with_padding
+from editsr_jax.trees.grammar import IS_NODE, TOKEN_ARITY, TOKENS, draft_mask, finish_with_padding
 from editsr_jax.trees.operators import ARITY, Op
 from editsr_jax.trees.padded import Tree, num_nodes, open_operands, subtree_end
 
@@ -53,10 +53,10 @@ def patch_mask(
 
     def new_subtree(budget: Int[Array, ""]) -> Bool[Array, " tokens"]:
         fits = draft_mask(written, jnp.minimum(budget, written.size))
-        return fits & ((position > 0) | (ARITY > 0))
+        return fits & ((position > 0) | (TOKEN_ARITY > 0))
 
     operand = jnp.where(position == 1, Op.LEFT, Op.RIGHT) == TOKENS
-    replace = jnp.where(position == 0, IS_NODE & (arity == ARITY), operand)
+    replace = jnp.where(position == 0, IS_NODE & (arity == TOKEN_ARITY), operand)
     delete = (TOKENS == Op.LEAF) | (TOKENS == Op.LEFT) | ((TOKENS == Op.RIGHT) & (arity == 2))
 
     self_unused = (position > 0) & jnp.all(written != Op.SELF)

@@ -15,7 +15,7 @@ from editsr_jax.trees.canonical import Signed
 from editsr_jax.trees.interpret import evaluate, interpret
 from editsr_jax.trees.node import Node, columns_of, numbers_of, walk, with_numbers
 from editsr_jax.trees.numbers import is_tidy, recognize
-from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, Op
+from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, OPERATORS, Op
 
 _LARGEST_OFFSET = 100
 _MOST_NODES = 100
@@ -73,7 +73,7 @@ class Formula(NamedTuple):
         nodes = [node for _, node in islice(walk(self.node), _MOST_NODES + 1)]
         return (
             len(nodes) <= _MOST_NODES
-            and all(Op.PAD < node.op < Op.SELF for node in nodes)
+            and all(node.op == Op.LEAF or node.op in OPERATORS for node in nodes)
             and all(min(len(node.children), 2) == ARITY[node.op] for node in nodes)
             and all(len(node.powers) == len(self.signed) == MAX_VARIABLES for node in nodes)
             and not any(any(node.powers[len(self.columns) :]) for node in nodes)

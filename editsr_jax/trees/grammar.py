@@ -4,10 +4,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from editsr_jax.trees.operators import ARITY, Op
+from editsr_jax.trees.operators import ARITY, NUM_TOKENS, Op
 from editsr_jax.trees.padded import open_operands
 
-TOKENS = np.arange(len(Op), dtype=np.int32)
+TOKENS = np.arange(NUM_TOKENS, dtype=np.int32)
+TOKEN_ARITY = ARITY[TOKENS]
 IS_NODE = (TOKENS != Op.PAD) & (TOKENS < Op.SELF)
 
 
@@ -22,5 +23,5 @@ def draft_mask(
 ) -> Bool[Array, " tokens"]:
     """Which tokens may follow `written`, if the tree must end within `budget` nodes."""
     # Every open operand takes at least one more node.
-    least_size = jnp.sum(written != Op.PAD) + open_operands(written)[-1] + ARITY
+    least_size = jnp.sum(written != Op.PAD) + open_operands(written)[-1] + TOKEN_ARITY
     return finish_with_padding(IS_NODE & (least_size <= budget), written)

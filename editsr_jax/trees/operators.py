@@ -38,6 +38,10 @@ class Op(IntEnum):
     SELF = 18
     LEFT = 19
     RIGHT = 20
+    ATAN = 21
+
+
+NUM_TOKENS = Op.RIGHT + 1  # The networks write only the operators before this one.
 
 
 class Operator(NamedTuple):
@@ -68,6 +72,7 @@ OPERATORS = {
     Op.TANH: Operator(1, lambda xp, a, b: xp.tanh(a)),
     Op.ASIN: Operator(1, lambda xp, a, b: xp.asin(a)),
     Op.ABS: Operator(1, lambda xp, a, b: abs(a)),
+    Op.ATAN: Operator(1, lambda xp, a, b: xp.atan(a)),
 }
 
 ARITY = np.array([OPERATORS[op].arity if op in OPERATORS else 0 for op in Op], np.int32)

@@ -80,5 +80,4 @@ NODES: Algebra = {op.name.lower(): partial(call, op) for op in FUNCTIONS} | {
     "sinh": partial(_hyperbolic, -1.0),
     "cosh": partial(_hyperbolic, 1.0),
     "acos": lambda x: add(leaf(math.pi / 2), mul(leaf(-1.0), call(Op.ASIN, x))),
-    "atan": lambda x: call(Op.ASIN, mul(x, power(add(leaf(1.0), power(x, 2.0)), -0.5))),
 }

@@ -12,7 +12,7 @@ FITTED_EXPONENT_SIZE = 5
 LARGE_EXPONENT = 12
 
 # These are rare in laws and good at imitating other curves, as are functions of functions.
-_SURCHARGES = {Op.SIN: 1, Op.COS: 1, Op.TANH: 1, Op.TAN: 2, Op.ASIN: 2}
+_SURCHARGES = {Op.SIN: 1, Op.COS: 1, Op.TANH: 1, Op.ATAN: 2, Op.TAN: 2, Op.ASIN: 2}
 _NESTING_SIZE = 2
 
 

@@ -19,6 +19,11 @@ _IS_FIRST_SLOT = np.arange(NUM_SLOTS) == 0
 _OWN_EXPONENT = np.array([{v: k for k, v in POWER_OPS.items()}.get(op, 0.0) for op in Op])
 
 
+def as_tokens(op: Int[Array, "*batch"]) -> Int[Array, "*batch"]:
+    """An arctangent reads as tanh, which has much the same shape."""
+    return jnp.where(op == Op.ATAN, Op.TANH, op)
+
+
 def _exponent_classes(exponents: Float[Array, "*batch"]) -> Int[Array, "*batch"]:
     simple = jnp.broadcast_to(EXPONENTS[:_FIRST_FREE], (*exponents.shape, _FIRST_FREE))
     distance = jnp.abs(exponents[..., None] - simple)

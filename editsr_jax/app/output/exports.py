@@ -29,7 +29,7 @@ _SPELLINGS = {
     "spreadsheet": {"log": "ln", "pi": "pi()", "pow": "power"},
     "sympy": {},
 }
-_ARRAY_SPELLINGS = {"Abs": "abs", "asin": "arcsin"}
+_ARRAY_SPELLINGS = {"Abs": "abs", "asin": "arcsin", "atan": "arctan"}
 
 
 class _Printer(StrPrinter):

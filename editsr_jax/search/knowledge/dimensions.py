@@ -31,6 +31,7 @@ class Reduction(NamedTuple):
             weight=table.weight * (prefactor**2 if table.is_weighted else 1),
             is_weighted=table.is_weighted,
             x_scale=np.exp(self.groups @ np.log(table.x_scale)),  # So that angles stay in radians.
+            y_scale=table.y_scale / table.unit_of(self.prefactor.tolist()),
         )
 
     def lift(self, node: Node) -> Node:
@@ -67,11 +68,12 @@ def _usable(exponents: np.ndarray, table: Table) -> np.ndarray | None:
 
 
 def reduce(table: Table, dimensions: np.ndarray) -> Reduction | None:
-    """None if the columns cannot make the target's units, or if nothing would be gained."""
-    if table.origin.any():
-        return None
+    """`dimensions` has a row for each of the table's columns, and then one for its target.
+
+    None if the columns cannot make the target's units, or if nothing would be gained.
+    """
     prefactors, groups = [], np.zeros((0, len(table.columns)))
-    for *exponents, of_target in _circuits(dimensions[[*table.columns, -1]]):
+    for *exponents, of_target in _circuits(dimensions):
         if of_target:
             prefactors.append(_usable(np.array(exponents) / -of_target, table))
             continue

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Int
 
 from editsr_jax.networks.writer import Allowed
 from editsr_jax.trees.edits import Action, patch_mask
-from editsr_jax.trees.grammar import draft_mask
+from editsr_jax.trees.grammar import TOKEN_ARITY, TOKENS, draft_mask
 from editsr_jax.trees.operators import ARITY, Op
 from editsr_jax.trees.padded import NUM_SLOTS, AnyArray, Tree, open_operands, subtree_end
 from editsr_jax.trees.tokens import NUM_CLASSES, classify
@@ -27,7 +27,7 @@ Scalar = Int[Array, ""]
 class Masks(NamedTuple):
     """State 0 is the root's."""
 
-    after: Int[AnyArray, "states tokens"]  # The state of an operator's operands.
+    after: Int[AnyArray, "states operators"]  # The state of an operator's operands.
     is_barred: Bool[AnyArray, "states slots classes"]  # A leaf's exponents.
     is_dead: Bool[AnyArray, " states"]  # No variable may come below.
     is_on: Bool[AnyArray, ""]
@@ -73,7 +73,9 @@ def each_breaches(masks: Masks, trees: Tree) -> Bool[Array, "batch nodes states"
 
 def _narrowed(masks: Masks, state: Scalar, valid: Array, is_ruled_out: Array | bool) -> Allowed:
     """If the rules leave no valid token, the tree is finished anyway, and refused later."""
-    tokens = valid & ~(is_ruled_out | (masks.is_dead[masks.after[state]] & (ARITY > 0)))
+    tokens = valid & ~(
+        is_ruled_out | (masks.is_dead[masks.after[state, TOKENS]] & (TOKEN_ARITY > 0))
+    )
     return Allowed(jnp.where(tokens.any(), tokens, valid), ~masks.is_barred[state])
 
 
@@ -98,5 +100,7 @@ def allowed_in_patch(
     operands = (parts[1] & (arity > 0)) | (parts[2] & (arity == 2))
     kept = jnp.where(action == Action.REPLACE, operands, parts[0] & (arity > 0))
     is_wrapping = (position == 0) & ((action == Action.REPLACE) | (action == Action.INSERT))
-    is_ruled_out = (is_wrapping & kept[masks.after[state]]).at[Op.SELF :].set(parts[:, state])
+    is_ruled_out = (
+        (is_wrapping & kept[masks.after[state, TOKENS]]).at[Op.SELF :].set(parts[:, state])
+    )
     return _narrowed(masks, state, patch_mask(tree, site, action, written), is_ruled_out)

@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,17 +33,34 @@ TRANSFORMS = (
     Transform(np.log, lambda node: call(Op.EXP, node)),
     Transform(np.sqrt, lambda node: power(node, 2.0)),
 )
-# These need the target in the user's own units.
-UNIT_TRANSFORMS = (
-    Transform(lambda y: np.exp(np.where(abs(y) < 50, y, np.nan)), lambda node: call(Op.LOG, node)),
-    Transform(
-        lambda y: np.sin(np.where(abs(y) < np.pi / 2, y, np.nan)), lambda node: call(Op.ASIN, node)
-    ),
-    Transform(
-        lambda y: np.cos(np.where((y > 0) & (y < np.pi), y, np.nan)),
-        lambda node: add(leaf(np.pi / 2), mul(leaf(-1.0), call(Op.ASIN, node))),
-    ),
+
+
+def power_transform(exponent: Any) -> Transform:
+    return Transform(lambda y: y**exponent, lambda node: power(node, 1 / exponent))
+
+
+def _scaled_transform(
+    forward: Callable, low: float, high: float, inverse: Callable[[Node], Node]
+) -> Callable[[Any], Transform]:
+    """`forward(rate * y)`, which has an inverse between `low` and `high`."""
+    return lambda rate: Transform(
+        lambda y: forward(np.where((low < rate * y) & (rate * y < high), rate * y, np.nan)),
+        lambda node: scaled(inverse(node), 1 / rate),
+    )
+
+
+def _acos(node: Node) -> Node:
+    return add(leaf(np.pi / 2), mul(leaf(-1.0), call(Op.ASIN, node)))
+
+
+SCALED_TRANSFORMS = (
+    _scaled_transform(np.exp, -50, 50, partial(call, Op.LOG)),
+    _scaled_transform(np.tan, -np.pi / 2, np.pi / 2, partial(call, Op.ATAN)),
+    _scaled_transform(np.sin, -np.pi / 2, np.pi / 2, partial(call, Op.ASIN)),
+    _scaled_transform(np.cos, 0, np.pi, _acos),
 )
+# These need the target in the user's own units.
+UNIT_TRANSFORMS = tuple(transform(1.0) for transform in SCALED_TRANSFORMS)
 
 
 def power_law(X: np.ndarray, y: np.ndarray) -> Node:
@@ -159,14 +177,22 @@ def whole_table_recipe(table: Table, attempt: int, rng: random.Random) -> Recipe
     return random_recipe(table.X[:SCREENED_ROWS], table.y[:SCREENED_ROWS], (), rng)
 
 
-def transformed(
+def carried_over(
     wanted: np.ndarray, weight: np.ndarray, factor: np.ndarray, transform: Transform
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """`transform(wanted / factor)` and the weights that carry over to it, if it is defined."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """`transform(wanted / factor)`, and the weights of errors in it."""
     target = transform.forward(wanted / factor)
     nudge = 1e-6 * (np.abs(wanted) + 1e-6)
     slope = np.abs(transform.forward((wanted + nudge) / factor) - target) / nudge
-    weight = weight / np.maximum(slope, 1e-3 * np.median(slope))
+    typical = np.sort(slope)[..., slope.shape[-1] // 2, None]
+    return target, weight / np.maximum(slope, 1e-3 * typical)
+
+
+def transformed(
+    wanted: np.ndarray, weight: np.ndarray, factor: np.ndarray, transform: Transform
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """`carried_over`, if it is defined."""
+    target, weight = carried_over(wanted, weight, factor, transform)
     return (target, weight) if np.all(np.abs(target * weight) < 1e100) else None
 
 

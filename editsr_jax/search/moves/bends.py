@@ -39,7 +39,7 @@ _ONE_SIDED = [
     *(add(leaf(sign), base) for sign in (1.0, -1.0) for base in (_EXP, power(add(_ONE, _U), 0.5))),
 ]
 _SYMMETRIC = [
-    *(call(op, _U) for op in (Op.LOG, Op.SIN, Op.COS, Op.TAN, Op.TANH, Op.ASIN)),
+    *(call(op, _U) for op in (Op.LOG, Op.SIN, Op.COS, Op.TAN, Op.TANH, Op.ASIN, Op.ATAN)),
     *(add(_EXP, scaled(_MIRRORED, sign)) for sign in (1.0, -1.0)),
 ]
 _BENDS = [(bend, 1) for bend in _ONE_SIDED + _SYMMETRIC] + [(bend, -1) for bend in _ONE_SIDED]

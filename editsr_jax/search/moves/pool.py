@@ -27,6 +27,7 @@ _UNARY = {
     call(Op.LOG, _A): 1.5,
     call(Op.TAN, _A): 0.4,
     call(Op.TANH, _A): 0.4,
+    call(Op.ATAN, _A): 0.3,
     power(_A, 2.0): 1.5,
     power(_A, 0.5): 1.0,
     power(_A, -1.0): 0.7,

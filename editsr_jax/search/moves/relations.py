@@ -48,13 +48,13 @@ _DEPENDENT = 1e-10
 _TRIED = 4
 
 
-_Label = tuple[int, tuple[int, ...]]  # The power of g, and the factors among the atoms.
+Label = tuple[int, tuple[int, ...]]  # The power of g, and the factors among the atoms.
 
 
-class _Relation(NamedTuple):
+class Relation(NamedTuple):
     surprise: float  # How much nearer to dependence the last term is than the ones before it.
     terms: np.ndarray
-    labels: list[_Label]
+    labels: list[Label]
 
 
 def _with_tidy_frequencies(function: Node, table: Table) -> Node:
@@ -104,10 +104,10 @@ def _atoms(parent: Node, table: Table, rng: random.Random) -> tuple[Node, list[N
 
 def _find_relation(
     values: np.ndarray, target: np.ndarray, weight: np.ndarray, lag: int, highest: int
-) -> _Relation:
+) -> Relation:
     """The target counts as being of degree `lag`, and appears up to the power `highest`."""
 
-    def listed() -> Iterator[_Label]:
+    def listed() -> Iterator[Label]:
         for degree, k in product(range(_MAX_DEGREE + 1), range(highest + 1)):
             if (left := degree - k * lag + highest * min(lag, 0)) >= 0:
                 factors = combinations_with_replacement(range(len(values)), left)
@@ -119,16 +119,20 @@ def _find_relation(
         if monomial not in products:
             products[monomial] = products[monomial[:-1]] * values[monomial[-1]]
     factors = (1.0, -target, target**2)
-    terms = np.array([factors[k] * products[m] for k, m in labels])
+    return first_relation(np.array([factors[k] * products[m] for k, m in labels]), labels)
+
+
+def first_relation(terms: np.ndarray, labels: list[Label]) -> Relation:
+    """The terms up to the one that most surprisingly depends on those before it."""
     unit_terms = terms / np.linalg.norm(terms, axis=1, keepdims=True)
     novelty = np.abs(triangular_factor(np.nan_to_num(unit_terms).T).diagonal())
     end = np.append(np.flatnonzero(novelty < _DEPENDENT), len(novelty) - 1)[0] + 1
     surprise = np.minimum.accumulate(novelty)[: end - 1] / (novelty[1:end] + 1e-16)
     last = int(np.argmax(np.append(0.0, surprise)))
-    return _Relation(float(surprise.max(initial=0)), terms[: last + 1], labels[: last + 1])
+    return Relation(float(surprise.max(initial=0)), terms[: last + 1], labels[: last + 1])
 
 
-def _drafts(relation: _Relation, atoms: list[Node], table: Table) -> Iterator[Node]:
+def solved_for_target(relation: Relation, atoms: list[Node], table: Table) -> Iterator[Node]:
     """Formulas for `g`, from ever fewer of the relation's terms."""
 
     def term(coefficient: float, monomial: tuple[int, ...]) -> Node:
@@ -179,7 +183,7 @@ def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node
         (leaf(1 / table.y_scale), g) for g in UNIT_TRANSFORMS
     ]
     options = [options[0], *rng.sample(options[1:], len(options) - 1)]
-    found: list[tuple[_Relation, Node, Transform]] = []
+    found: list[tuple[Relation, Node, Transform]] = []
     for factor, g in options:
         usable = transformed(y, 1 / (np.abs(y) + 0.5), evaluate(factor, X, table.signed), g)
         if usable and len(found) < _TRIED:
@@ -189,4 +193,4 @@ def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node
     if not found:
         return []
     relation, factor, g = max(found, key=lambda item: item[0].surprise)
-    return [mul(factor, g.inverse(draft)) for draft in _drafts(relation, atoms, table)]
+    return [mul(factor, g.inverse(draft)) for draft in solved_for_target(relation, atoms, table)]
