@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from editsr_jax.app.cli import main
 from editsr_jax.compiling.cache import load_or_compile
 from editsr_jax.files import write_atomically
 from editsr_jax.networks.model import SHIPPED_WEIGHTS, load_weights
+from editsr_jax.training.checkpoints import Position, open_checkpoints, restore, save
 
 DATA = Path(__file__).parent / "data"
 SQUARES = "x,y\n" + "".join(f"{k},{k * k}\n" for k in range(1, 13))
@@ -89,6 +91,24 @@ def test_a_file_that_was_cut_off_is_refused(tmp_path, whole, load, share):
     (tmp_path / "cut").write_bytes(content[: int(share * len(content))])
     with pytest.raises(ValueError, match="cut is not a whole"):
         load(tmp_path / "cut")
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_checkpoint_that_was_cut_off_is_named_and_the_one_before_it_restores(tmp_path):
+    def resume():
+        with open_checkpoints(tmp_path) as checkpoints:
+            return restore(checkpoints, {"weights": np.zeros(999)})
+
+    with open_checkpoints(tmp_path) as checkpoints:
+        for step in (1, 2):
+            save(checkpoints, {"weights": np.full(999, step)}, Position(step))
+    for path in (tmp_path / "2").rglob("d/*"):
+        path.write_bytes(path.read_bytes()[:40])
+    with pytest.raises(ValueError, match="2 is damaged: delete that folder"):
+        resume()
+    shutil.rmtree(tmp_path / "2")
+    state, position = resume()
+    assert position.step == 1 and np.all(state["weights"] == 1)
 
 
 def doubler(compilations):

@@ -97,6 +97,15 @@ def test_a_first_row_of_ones_is_not_taken_for_units(write):
     assert data.Y[:, 0].tolist() == [1, 8, 27] and data.targets[0].unit is None
 
 
+def test_a_file_that_is_read_in_parts(write):
+    rows = "1.5,2,0.25\n" * 300_000
+    content = f"r,mass,F\nkm,kg,N\n{rows}r,mass,F\n2,3.25,n.d.\n4,1,(3)\nTotal,1,2\n"
+    data = read_measurements(write(content), Roles(["F"]))
+    assert data.X.sum(axis=0).tolist() == [450_004, 600_001] and data.Y.sum() == 74_997
+    with pytest.raises(ValueError, match="line 300002: 'heavy'"):
+        read_measurements(write(f"r,mass,F\n{rows}1,heavy,2\n"), Roles(["F"]))
+
+
 def test_parquet(tmp_path):
     FRAME.set_index("r").to_parquet(tmp_path / "table")
     assert_reads_as_clean(tmp_path / "table")

@@ -57,6 +57,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S", force=True)
     logging.getLogger("editsr_jax").setLevel(logging.INFO)
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs what it also raises.
     folder = options.out or Path("runs") / options.config.stem
     config = with_steps(config, options.steps) if options.steps else config
     try:

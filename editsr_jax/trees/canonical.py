@@ -103,7 +103,7 @@ def _same_factors(a: tuple[_Factor, ...], b: tuple[_Factor, ...]) -> bool:
 
 def _to_sum(node: Node, signed: Signed) -> _Sum:
     if node.op == Op.LEAF:
-        return (_Term(node.powers, (), node.value),) if node.value else ()
+        return (_Term(_combine(NO_POWERS, node.powers, 1), (), node.value),) if node.value else ()
     operands = [_to_sum(child, signed) for child in node.children]
     if node.op == Op.ADD:
         return _total(term for operand in operands for term in operand)

@@ -6,6 +6,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +46,7 @@ def read_cells(path: Path, sheet: str | None, is_prose: bool = False) -> Iterato
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         return iter([_parquet(path, content)])
     text = decode(content, f"{path} is not a table: save it as 'CSV UTF-8', xlsx or Parquet")
+    del content  # The file may be a good part of the memory.
     return iter([_delimited(str(path), text, is_prose)])
 
 
@@ -87,12 +89,16 @@ def _sheets(path: Path, content: bytes, wanted: str | None, is_prose: bool) -> I
 
 def _delimited(path: str, text: str, is_prose: bool) -> Cells:
     header_line, separator, names = _first_line(text) if is_prose else _find_header(path, text)
-    rows = "".join(text.split("\n", header_line)[header_line:])
-    has_commas = re.search(r'"\W?[\d.]*\d,\d+"' if separator == "," else r"\d,\d", rows[:1_000_000])
+    rows = io.BytesIO(text.encode(errors="replace"))
+    start = sum(len(line.decode()) for line in islice(rows, header_line))
+    comma_in_number = r'"\W?[\d.]*\d,\d+"' if separator == "," else r"\d,\d"
+    has_commas = re.search(comma_in_number, text[start : start + 1_000_000])
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            # A large file is read in parts, so a column may hold both numbers and text.
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             body = pd.read_csv(
-                io.StringIO(rows),
+                rows,
                 dtype=str if has_commas or is_prose else None,  # 1.234 may be over a thousand.
                 keep_default_na=not is_prose,
                 na_values=[""],
@@ -102,7 +108,6 @@ def _delimited(path: str, text: str, is_prose: bool) -> Cells:
                 skip_blank_lines=False,
                 names=range(len(names) + 1),  # One spare, for a separator that ends each line.
                 index_col=False,
-                low_memory=False,
             )
     except pd.errors.ParserWarning as error:  # Which pandas gives for the first line only.
         raise ValueError(f"{path}, line {header_line + 1}: {_TOO_MANY_CELLS}") from error
@@ -126,8 +131,12 @@ def _filled(cells: list[str]) -> list[str]:
     return [cell for cell in cells if cell]
 
 
+def _first_lines(text: str) -> list[str]:
+    return text[:2_000_000].split("\n")[:_HEADER_LINES]
+
+
 def _first_line(text: str) -> _Header:
-    lines = enumerate(text.split("\n", _HEADER_LINES), start=1)
+    lines = enumerate(_first_lines(text), start=1)
     number, line = next(((k, line) for k, line in lines if line.strip()), (1, ""))
     separator = next((s for s in _SEPARATORS if s in line), "\t")
     return _Header(number, separator, _split(line, separator))
@@ -135,7 +144,7 @@ def _first_line(text: str) -> _Header:
 
 def _find_header(path: str, text: str) -> _Header:
     """The fullest line of text just above the numbers. Titles above it are skipped."""
-    header, lines = None, text[:2_000_000].split("\n")[:_HEADER_LINES]
+    header, lines = None, _first_lines(text)
     for number, line in enumerate(lines, start=1):
         if line.count('"') % 2 and number < len(lines) and lines[number].count('"') % 2:
             lines[number] = f"{line} {lines[number]}"  # A cell that wraps.

@@ -53,16 +53,22 @@ def decimal_mark(body: pd.DataFrame) -> str | None:
     return None if has_points == has_commas else "." if has_points else ","
 
 
+def _at_a_glance(cells: pd.Series, mark: str | None) -> pd.Series:
+    """NaN for the cells that need a closer look, which are few."""
+    if cells.dtype == object and mark != ",":
+        return pd.to_numeric(cells, errors="coerce").astype(np.float64)
+    text = cells.astype("string[pyarrow]").str.strip()
+    is_plain = text.str.fullmatch(rf"-?[0-9]+([{mark or '.'}][0-9]*)?([eE][-+]?[0-9]+)?")
+    numbers = text.where(is_plain).str.replace(",", ".").astype("float64[pyarrow]")
+    return pd.Series(numbers.to_numpy(np.float64, na_value=np.nan), cells.index)
+
+
 def to_numbers(cells: pd.Series, mark: str | None, may_be_text: bool) -> np.ndarray:
     """NaN for a missing cell. A column of labels gives no numbers at all, if `may_be_text`."""
     if not _is_text(cells):
         is_empty = may_be_text and cells.isna().all()
         return np.zeros(0) if is_empty else cells.to_numpy(np.float64, na_value=np.nan)
-    # Most cells need only a quick look.
-    quick = cells.astype(str).astype(object)
-    if mark == ",":
-        quick = quick.str.replace(".", "!").str.replace(",", ".")
-    numbers = pd.to_numeric(quick, errors="coerce").astype(np.float64)
+    numbers = _at_a_glance(cells, mark)
     slow = cells[numbers.isna()].dropna()
     has_numbers = (
         numbers.notna().any() or _plain(slow[:_SAMPLED_ROWS]).str.fullmatch(_QUANTITY).any()

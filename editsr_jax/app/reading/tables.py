@@ -69,9 +69,9 @@ def _with_units_row(headers: list[str], body: pd.DataFrame) -> tuple[list[str], 
 def _tidied(cells: Cells, path: Path) -> Table:
     headers, body = _with_units_row(cells.headers, cells.body)
     notes = [f"Read sheet {cells.sheet!r}. --sheet chooses another."] * bool(cells.sheet)
-    text = body.select_dtypes(exclude=["number", "bool"]).astype(str)
-    is_repeat = text.eq([cells.headers[j] for j in text]).all(axis=1) & (text.shape[1] > 1)
-    body = body[~is_repeat]
+    matches = [body[j] == cells.headers[j] for j in body.select_dtypes(["object", "string"])]
+    if len(matches) > 1:  # The header may be repeated.
+        body = body[~pd.concat(matches, axis=1).fillna(False).all(axis=1)]
     while len(body) > 1:
         last = body.iloc[-1].dropna().astype(str)
         if _has_digits(last) and not re.fullmatch(_SUMMARY, last.iloc[0]):
