@@ -14,8 +14,9 @@ from editsr_jax.fitting.fitter import NO_SNAPPING, fit_trees
 from editsr_jax.fitting.least_squares import Budget
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, add, call, leaf, mul, pack, power
+from editsr_jax.trees.node import Node, add, call, leaf, mul, power
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack
 from editsr_jax.trees.size import measure
 
 BATCH = 64

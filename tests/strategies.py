@@ -3,8 +3,9 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from editsr_jax.trees.node import add, call, leaf, mul, pack, power, prefix_order
-from editsr_jax.trees.operators import ARITY, FUNCTIONS, Op
+from editsr_jax.trees.node import add, call, leaf, mul, power, prefix_order
+from editsr_jax.trees.operators import ARITY, FUNCTIONS, OPERATORS, Op
+from editsr_jax.trees.packing import pack
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
 COLUMNS = 3
@@ -16,7 +17,7 @@ whole_exponents = st.sampled_from([0.0, 0.0, 1.0, -1.0, 2.0])
 leaves = st.builds(leaf, coefficients, st.tuples(exponents, exponents, whole_exponents))
 
 
-def formulas(max_nodes=MAX_NODES):
+def formulas(max_nodes=MAX_NODES, functions=FUNCTIONS):
     def grow(inner):
         several = st.lists(inner, min_size=2, max_size=3)
         outer_exponents = st.sampled_from([-1.0, 2.0, 0.5, -0.5, -2.0, 3.0, 1.37])
@@ -24,7 +25,7 @@ def formulas(max_nodes=MAX_NODES):
             several.map(lambda terms: add(*terms)),
             several.map(lambda factors: mul(*factors)),
             st.builds(power, inner, outer_exponents),
-            st.builds(call, st.sampled_from(FUNCTIONS), inner),
+            st.builds(call, st.sampled_from(functions), inner),
         )
 
     trees = st.recursive(leaves, grow, max_leaves=8)
@@ -45,7 +46,7 @@ def pack_one(node, capacity=MAX_NODES):
 
 
 def recursive_end(ops, root):
-    assert Op.LEAF <= ops[root] < Op.SELF
+    assert ops[root] == Op.LEAF or ops[root] in OPERATORS
     end = root + 1
     for _ in range(ARITY[ops[root]]):
         end = recursive_end(ops, end)

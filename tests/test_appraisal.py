@@ -5,12 +5,13 @@ import pytest
 import sympy
 from searching import fit, noise, uniform, x0, x1
 
-from editsr_jax.answer.constants import Data, refitted, uncertainty, values_at
+from editsr_jax.answer.constants import Data, refitted, uncertainty
 from editsr_jax.answer.snapping import snapped
 from editsr_jax.trees.canonical import ALL_POSITIVE
 from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import add, call, leaf, mul
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.places import values_at
 
 X = uniform(200, 2)
 

@@ -16,8 +16,9 @@ from editsr_jax.search.sizes import FULL_FIT
 from editsr_jax.trees.alignment import LEFT, SELF
 from editsr_jax.trees.edits import MAX_PATCH, Action
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import add, call, leaf, mul, pack, unpack
+from editsr_jax.trees.node import add, call, leaf, mul
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack, unpack
 from editsr_jax.trees.padded import Tree
 
 pytestmark = pytest.mark.usefixtures("float64")

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -31,13 +32,19 @@ def test_json_is_all_that_a_whole_process_prints(cubes):
     assert [row["equation"] for row in result["equations"] if row["chosen"]] == [result["formula"]]
 
 
-def test_help_does_not_import_jax():
-    code = "import sys, editsr_jax.app.cli; sys.exit('jax' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_a_saved_model_is_used_without_importing_jax():
+    root = Path(__file__).parents[1]
+    model, table = root / "tests/data/model_format_1.json", root / "examples/pendulum.csv"
+    code = (
+        "import sys; from editsr_jax.app.cli import main; model, table = sys.argv[1:];"
+        "failed = main(['predict', model, table]) or main(['export', model, '--to', 'c']);"
+        "sys.exit(failed or 'jax' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, model, table], capture_output=True, check=True)
 
 
 def test_ctrl_c_prints_and_saves_the_best_so_far(write, capsys, monkeypatch, tmp_path):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(SearchState, "record", interrupt)

@@ -8,8 +8,9 @@ from strategies import assert_valid, formulas, pack_one, recursive_end
 from editsr_jax.trees.alignment import LEFT, RIGHT, SELF, align, edited_subtree
 from editsr_jax.trees.edits import MAX_PATCH, Action, action_mask, apply_edit, patch_mask
 from editsr_jax.trees.grammar import draft_mask
-from editsr_jax.trees.node import add, as_binary, call, leaf, mul, replace, unpack, walk
-from editsr_jax.trees.operators import Op
+from editsr_jax.trees.node import add, as_binary, call, leaf, mul, replace, walk
+from editsr_jax.trees.operators import FUNCTIONS, NUM_TOKENS, Op
+from editsr_jax.trees.packing import unpack
 from editsr_jax.trees.padded import NUM_SLOTS, Tree, subtree_end
 
 pytestmark = pytest.mark.usefixtures("float64")
@@ -78,7 +79,7 @@ def test_any_masked_edits_leave_the_valid_tree_that_recursion_gives(capacity, no
 
 
 @settings(max_examples=150)
-@given(formulas(14), formulas(14))
+@given(formulas(14), formulas(14, [op for op in FUNCTIONS if op < NUM_TOKENS]))
 def test_alignment_reaches_the_target_by_edits_that_the_masks_allow(state, target):
     state, target = with_simple_exponents(state), with_simple_exponents(target)
     tree, rng = pack_one(state, 64), np.random.default_rng(0)

@@ -281,7 +281,7 @@ def test_repeated_rows_are_no_evidence():
 
 
 def test_ctrl_c_is_passed_on_and_leaves_the_best_so_far(monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(SearchState, "record", interrupt)

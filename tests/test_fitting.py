@@ -11,15 +11,21 @@ from editsr_jax.fitting.least_squares import Budget
 from editsr_jax.fitting.rows import to_rows
 from editsr_jax.fitting.waves import fast_numpy
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import add, as_binary, call, leaf, mul, pack, power, unpack
+from editsr_jax.trees.node import add, as_binary, call, leaf, mul, power
 from editsr_jax.trees.operators import Op, is_simple
+from editsr_jax.trees.packing import pack, unpack
 
 pytestmark = pytest.mark.usefixtures("float64")
 
 linearize, fit_trees = jax.jit(linearize), jax.jit(fit_trees)
 X = table()
 SYMPY_FUNCTIONS = {Op.EXP: sympy.exp, Op.LOG: sympy.log, Op.SIN: sympy.sin, Op.COS: sympy.cos}
-SYMPY_FUNCTIONS |= {Op.TAN: sympy.tan, Op.TANH: sympy.tanh, Op.ASIN: sympy.asin}
+SYMPY_FUNCTIONS |= {
+    Op.TAN: sympy.tan,
+    Op.TANH: sympy.tanh,
+    Op.ASIN: sympy.asin,
+    Op.ATAN: sympy.atan,
+}
 SYMPY_FUNCTIONS |= {Op.ABS: lambda u: sympy.sqrt(sympy.Pow(u, 2, evaluate=False), evaluate=False)}
 
 

@@ -23,8 +23,9 @@ from editsr_jax.search.knowledge.masks import breaches, no_masks, state_at
 from editsr_jax.search.knowledge.paths import paths_of, printed_paths
 from editsr_jax.search.programs import Branches
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH
-from editsr_jax.trees.node import as_binary, call, leaf, mul, pack, unpack, walk
+from editsr_jax.trees.node import as_binary, call, leaf, mul, walk
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack, unpack
 from editsr_jax.trees.padded import NUM_SLOTS
 
 NAMES = ["A", "T", "flow rate"]
@@ -117,6 +118,11 @@ def test_hard_rules_hold_for_the_whole_front_as_printed(patterns, wanted):
     model = fit(X, Y + 0.01 * noise(len(Y)), rules=rules, max_evals=1200)
     for formula in map(model.sympy, model.equations_.index):
         assert matches(wanted, formula) and not any(matches(p, formula) for p in forbidden)
+
+
+def test_a_requirement_is_met_even_if_it_explains_nothing():
+    model = fit(X, X["T"] ** 2, rules=["require cos A", "forbid add $*"], max_evals=1)
+    assert matches("cos A", model.sympy())
 
 
 def test_new_rules_compile_nothing():

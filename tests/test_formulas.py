@@ -9,8 +9,9 @@ from strategies import SIGNED, formulas, table
 from editsr_jax.trees.canonical import canonical, shape
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import add, as_binary, call, leaf, mul, pack, power, unpack
+from editsr_jax.trees.node import add, as_binary, call, leaf, mul, power
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack, unpack
 from editsr_jax.trees.size import measure
 from editsr_jax.trees.tokens import classify, constants
 
@@ -56,6 +57,10 @@ def test_the_canonical_form_has_the_same_values(node):
 )
 def test_spellings_of_one_formula_have_one_shape(one_way, another):
     assert shape(canonical(one_way)) == shape(canonical(another))
+
+
+def test_an_exponent_that_counts_as_zero_is_zero():
+    assert canonical(leaf(2.0, [7e-12, 1 - 7e-12])) == leaf(2.0, [0.0, 1.0])
 
 
 def test_an_undefined_constant_has_no_canonical_form():

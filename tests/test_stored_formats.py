@@ -15,8 +15,9 @@ from editsr_jax.networks.symptoms import no_symptoms
 from editsr_jax.training.checkpoints import open_checkpoints, restore
 from editsr_jax.training.config import read_config
 from editsr_jax.training.step import start_state
-from editsr_jax.trees.node import call, leaf, mul, pack
+from editsr_jax.trees.node import call, leaf, mul
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack
 
 
 @pytest.fixture(scope="module")

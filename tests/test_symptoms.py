@@ -10,7 +10,8 @@ from editsr_jax.fitting.rows import to_rows
 from editsr_jax.networks.slices import describe_slices
 from editsr_jax.networks.symptoms import diagnose
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import add, leaf, pack
+from editsr_jax.trees.node import add, leaf
+from editsr_jax.trees.packing import pack
 
 pytestmark = pytest.mark.usefixtures("float64")
 

@@ -2,6 +2,7 @@
 
 import io
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -40,6 +41,8 @@ def assert_reads_as_clean(path, **options):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "is not a table"),
         (b"PK\3\4 and no more", "not a readable xlsx workbook"),
         (b"PAR1 and no more PAR1", "not a whole Parquet file"),
+        pytest.param("r" * 200_000 + CLEAN, "is not a table", id="a huge cell"),
+        pytest.param("r," * 20_000 + "F\n" + "1," * 20_000, "over 16384 columns", id="too wide"),
         ("r,F\n", "no rows below its header"),
         ("r,F\n1,2\n2,3\n", "at least 3 complete rows"),
     ],
@@ -124,6 +127,18 @@ def test_a_workbook_s_first_sheet_with_the_target_or_the_one_asked_for(tmp_path)
     data = assert_reads_as_clean(path)
     assert "Run 1" in data.notes[0] and [column.position for column in data.inputs] == [1, 2]
     assert read_measurements(path, Roles(["F"]), "Run 2").Y[1] == 2000
+
+
+def test_a_stray_cell_far_off_in_a_workbook(tmp_path):
+    FRAME.to_excel(path := tmp_path / "book.xlsx", index=False)
+    book = openpyxl.load_workbook(path)
+    book.active["XFD9000"].number_format = "0.0"
+    book.save(path)
+    assert_reads_as_clean(path)
+    book.active["XFD9000"] = 1
+    book.save(path)
+    with pytest.raises(ValueError, match="reaches row 9000 and column 16384"):
+        read_measurements(path, Roles(["F"]))
 
 
 def test_rows_with_empty_or_infinite_cells_are_dropped_and_counted(write):

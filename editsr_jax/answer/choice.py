@@ -14,7 +14,12 @@ from editsr_jax.answer.records import Equation
 from editsr_jax.answer.tidying import surplus_digits, tidy, with_user_units
 from editsr_jax.fitting.rows import MAX_ROWS
 from editsr_jax.search.archive import pareto_front
-from editsr_jax.search.knowledge.limits import is_admissible, missing_columns, obeys_as_printed
+from editsr_jax.search.knowledge.limits import (
+    is_admissible,
+    missing_columns,
+    obeys_as_printed,
+    with_wanted_paths,
+)
 from editsr_jax.search.knowledge.records import Limits
 from editsr_jax.search.length import full_length
 from editsr_jax.search.objective import Candidate, Objective, description_length, make_objective
@@ -25,7 +30,8 @@ from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import shape
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, add, pack, variable
+from editsr_jax.trees.node import Node, add, leaf, variable
+from editsr_jax.trees.packing import pack
 
 RIVAL_NATS = 6.0  # Odds of 400 to 1. Much of a length is a guess at how likely each formula is.
 NOTHING_OBEYS = "no formula that was found obeys the limits: loosen them, or search for longer"
@@ -131,12 +137,20 @@ def _shortest(
     return best, to_equation(best, part, state.limits, may_snap=True) or equation
 
 
-def with_required_columns(state: SearchState) -> list[Node]:
-    """Good formulas that lack a required column, each with a term for it, however small."""
-    completed = []
-    for candidate in state.archive.best(6) + state.archive.best(6, state.limits.max_size / 2):
-        if missing := missing_columns(candidate.node, state.table, state.limits):
+def with_requirements(state: SearchState) -> list[Node]:
+    """Good formulas with what they lack of the required columns and paths, however little it helps.
+
+    The search drops a part that does not pay, so it may have no formula that meets them.
+    """
+    table, limits, completed = state.table, state.limits, []
+    good = state.archive.best(6) + state.archive.best(6, limits.max_size / 2)
+    for candidate in good:
+        if missing := missing_columns(candidate.node, table, limits):
             completed.append(add(candidate.node, *(variable(j, 1e-9) for j in missing)))
+    if not state.obeys(state.best):
+        completed += with_wanted_paths(
+            [leaf(1.0), *completed, *(c.node for c in good)], table, limits
+        )
     return completed
 
 
@@ -169,8 +183,8 @@ def _final_fits(state: SearchState) -> tuple[list[Candidate], Objective]:
         alike += [candidate for cap in caps for candidate in state.archive.best(count, cap)]
         trees = pack(list(dict.fromkeys(state.finalists(8) + [c.node for c in alike])))
         fits = settle(state.engine, objective, table.signed, trees)
-    if state.limits.required:
-        fits += state.refit(objective, with_required_columns(state))
+    if completed := with_requirements(state):
+        fits += state.refit(objective, completed)
     fits = list(filter(state.obeys, fits))
     if fits and len(table.y) > _REVIEWED_ROWS:
         close = _contenders(fits, state, objective, _CONTENDERS // 3)

@@ -17,7 +17,7 @@ from editsr_jax.answer.choice import (
     Part,
     scored,
     shown_front,
-    with_required_columns,
+    with_requirements,
 )
 from editsr_jax.answer.constants import in_user_units
 from editsr_jax.answer.records import Equation
@@ -39,7 +39,8 @@ from editsr_jax.search.state import SearchState
 from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import shape
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, pack, scaled, unpack_like
+from editsr_jax.trees.node import Node, scaled
+from editsr_jax.trees.packing import pack, unpack_like
 
 SEARCHED_GROUPS = 3
 
@@ -59,7 +60,7 @@ def _shapes(states: Sequence[SearchState]) -> list[Candidate]:
     for state in states:
         found += [state.best, *state.guesses, *state.archive.front()]
         found += [c for cap in _SIZE_CAPS for c in state.archive.best(_SHAPES_PER_CAP, cap)]
-        found += state.refit(state.objective, with_required_columns(state))
+        found += state.refit(state.objective, with_requirements(state))
     return list({shape(c.node): c for c in reversed(found) if states[0].may_write(c)}.values())
 
 

@@ -5,10 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from editsr_jax.answer.constants import Data, uncertainty, values_at
+from editsr_jax.answer.constants import Data, uncertainty
 from editsr_jax.trees.node import Node, walk
 from editsr_jax.trees.numbers import plainest_near
 from editsr_jax.trees.operators import POWERS, is_simple
+from editsr_jax.trees.places import values_at
 
 # A constant that is 1 to within this relative error is as likely to be 1 as to be anything else.
 _EVEN_ODDS = 0.5

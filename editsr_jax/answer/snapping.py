@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from editsr_jax.answer.constants import Data, changed, refitted, uncertainty, values_at
+from editsr_jax.answer.constants import Data, refitted, uncertainty
 from editsr_jax.trees.node import Node
 from editsr_jax.trees.numbers import plainest_near
+from editsr_jax.trees.places import changed, values_at
 
 # Some tidy number is near any decimal. The number 1 needs this relative error or less, and one
 # of cost c needs c**1.5 times less. Under 1% of arbitrary constants then pass for tidy.

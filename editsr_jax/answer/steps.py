@@ -9,7 +9,8 @@ from editsr_jax.search.objective import Candidate
 from editsr_jax.search.refinement import fit, refit, take, to_candidates
 from editsr_jax.search.sizes import FULL_FIT
 from editsr_jax.trees.alignment import align, edited_subtree
-from editsr_jax.trees.node import as_binary, pack, replace, unpack, walk
+from editsr_jax.trees.node import as_binary, replace, walk
+from editsr_jax.trees.packing import pack, unpack
 
 _MOST_STEPS = 12
 

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from editsr_jax.answer.constants import Data, changed, printed_places, values_at
+from editsr_jax.answer.constants import Data
 from editsr_jax.answer.snapping import snapped
 from editsr_jax.search.knowledge.records import Limits
 from editsr_jax.search.objective import Candidate
@@ -29,6 +29,7 @@ from editsr_jax.trees.node import (
 )
 from editsr_jax.trees.numbers import is_tidy, recognize
 from editsr_jax.trees.operators import POWERS, Op
+from editsr_jax.trees.places import changed, printed_places, values_at
 
 _CHECKED_ROWS = 256
 _FEWEST_DIGITS = 4

@@ -6,18 +6,13 @@ import numpy as np
 from scipy.special import chdtrc, stdtrit
 
 from editsr_jax.answer.choice import Part
-from editsr_jax.answer.constants import (
-    in_user_units,
-    printed_places,
-    uncertainty,
-    values_at,
-    without_outliers,
-)
+from editsr_jax.answer.constants import in_user_units, uncertainty, without_outliers
 from editsr_jax.answer.records import Constant, Equation, Verdict
 from editsr_jax.search.objective import Candidate
 from editsr_jax.search.residuals import find_neighbours, structure_score
 from editsr_jax.search.table import Table
 from editsr_jax.trees.node import columns_of
+from editsr_jax.trees.places import printed_places, values_at
 
 _STRUCTURE = 3.0  # Noise scores this high about once in 500 tables.
 _UNLIKELY = 1e-3

@@ -17,7 +17,8 @@ from editsr_jax.networks.encoder import Encoder
 from editsr_jax.networks.features import describe, stack_features
 from editsr_jax.networks.symptoms import no_symptoms
 from editsr_jax.networks.tagger import Tagger
-from editsr_jax.trees.node import leaf, pack
+from editsr_jax.trees.node import leaf
+from editsr_jax.trees.packing import pack
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("small.msgpack")
 FORMAT_VERSION = 2

@@ -30,8 +30,9 @@ from editsr_jax.search.sizes import (
     MAX_EDITS,
     QUICK_FIT,
 )
-from editsr_jax.trees.node import leaf, pack
+from editsr_jax.trees.node import leaf
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack
 from editsr_jax.trees.padded import NUM_SLOTS, AnyArray, Tree
 
 

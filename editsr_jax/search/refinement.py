@@ -11,8 +11,9 @@ from editsr_jax.search.engine import Engine
 from editsr_jax.search.objective import Candidate, Objective, log_error
 from editsr_jax.search.sizes import FIT_BATCH, FULL_FIT, QUICK_FIT
 from editsr_jax.trees.canonical import Signed, canonical
-from editsr_jax.trees.node import Node, num_padded_nodes, pack, unpack
+from editsr_jax.trees.node import Node, num_padded_nodes
 from editsr_jax.trees.operators import Op, is_simple
+from editsr_jax.trees.packing import pack, unpack
 from editsr_jax.trees.padded import MAX_NODES, Tree
 from editsr_jax.trees.size import measure
 

@@ -34,7 +34,8 @@ from editsr_jax.search.sizes import EXACT_LOSS
 from editsr_jax.search.sketch import Sketch, first_rows, make_sketch
 from editsr_jax.search.table import Table
 from editsr_jax.trees.alignment import align
-from editsr_jax.trees.node import Node, num_padded_nodes, pack
+from editsr_jax.trees.node import Node, num_padded_nodes
+from editsr_jax.trees.packing import pack
 
 # Tasks without a better answer, for each second of the budget: its size, within these bounds.
 _PATIENCE = (10, 30)

@@ -36,8 +36,9 @@ from editsr_jax.search.refinement import NUDGE, join, loosened, promising, settl
 from editsr_jax.search.sizes import CHAIN_BATCH, CHAIN_BRANCHES, DRAFT_BATCH, FIT_BATCH
 from editsr_jax.search.table import Table
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, leaf, mul, pack, replace
+from editsr_jax.trees.node import Node, leaf, mul, replace
 from editsr_jax.trees.operators import Op
+from editsr_jax.trees.packing import pack
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
 _KEPT = 6  # How many of a task's trees go on to the archive.

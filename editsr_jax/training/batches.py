@@ -14,8 +14,9 @@ from editsr_jax.networks.decoder import MAX_DRAFT
 from editsr_jax.networks.features import Features, describe, stack_features
 from editsr_jax.training.prior import draw_sample
 from editsr_jax.training.stand_ins import draw_stand_in
-from editsr_jax.trees.node import Node, num_padded_nodes, pack
+from editsr_jax.trees.node import Node, num_padded_nodes
 from editsr_jax.trees.operators import MAX_VARIABLES
+from editsr_jax.trees.packing import pack
 from editsr_jax.trees.padded import MAX_NODES, Tree
 
 Example = TypeVar("Example")

@@ -30,7 +30,8 @@ from editsr_jax.training.stand_ins import draw_stand_in
 from editsr_jax.trees.alignment import Edit, align
 from editsr_jax.trees.edits import MAX_PATCH, Action
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, num_padded_nodes, pack, unpack
+from editsr_jax.trees.node import Node, num_padded_nodes
+from editsr_jax.trees.packing import pack, unpack
 from editsr_jax.trees.padded import Tree
 
 CORRUPTIONS_PER_TABLE = 8

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import sympy
-from openpyxl.utils import get_column_letter
 from sympy.printing.c import reserved_words
 from sympy.printing.str import StrPrinter
 
@@ -108,6 +107,8 @@ def export(model: Model, language: str, index: int | None = None, group: object 
     if language == "latex":
         return "\n".join(as_latex(formula.sympy(model.names)) for formula in formulas)
     if language == "spreadsheet":
+        from openpyxl.utils import get_column_letter  # It is slow to import.
+
         cells = [f"{get_column_letter(column.position + 1)}2" for column in model.inputs]
         return "\n".join(f"={_Printer(language).doprint(f.sympy(cells))}" for f in formulas)
     names, parts = list[str](), [_IMPORTS[language]]

@@ -8,8 +8,8 @@ import sympy
 from sympy.printing.latex import greek_letters_set
 from sympy.printing.str import StrPrinter
 
-from editsr_jax.answer.constants import printed_places
 from editsr_jax.answer.records import Equation
+from editsr_jax.trees.places import printed_places
 
 _LATEX_ESCAPES = {character: "\\" + character for character in "#$%&_{}"}
 _LATEX_ESCAPES |= {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\~{}"}

@@ -6,9 +6,9 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -17,7 +17,10 @@ from editsr_jax.app.reading.text import decode, read_bytes
 _SEPARATORS = "\t;,|"
 _TOO_MANY_CELLS = "more cells than the header has names"
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_LINE_BREAK = re.compile(r"\s*[\n\r\t]\s*")
 _HEADER_LINES = 200
+_MOST_COLUMNS = 16_384  # As in a spreadsheet.
+_MOST_SHEET_CELLS = 100_000_000
 _LARGEST_WORKBOOK = 1_000_000_000  # Unpacked.
 
 
@@ -60,24 +63,43 @@ def _parquet(path: Path, content: bytes) -> Cells:
     return Cells([str(name) for name in frame.columns], body)
 
 
+def _as_text(path: Path, sheet: Any) -> str:
+    """With tabs between the cells."""
+    sheet.reset_dimensions()  # The stated ones count cells that have only a format.
+    rows = [
+        [*dropwhile(lambda cell: cell is None, reversed(row))][::-1]
+        for row in sheet.iter_rows(values_only=True)
+    ]
+    height = max((number for number, row in enumerate(rows, start=1) if row), default=0)
+    if height * (width := max(map(len, rows), default=0)) > _MOST_SHEET_CELLS:
+        raise ValueError(
+            f"{path}: sheet {sheet.title!r} reaches row {height} and column {width}: clear any"
+            " stray cells, or save the table as CSV"
+        )
+    writer = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n")
+    for row in rows[:height]:
+        cells = [_LINE_BREAK.sub(" ", cell) if isinstance(cell, str) else cell for cell in row]
+        writer.writerow(cells + [None] * (width - len(cells)))
+    return text.getvalue()
+
+
 def _sheets(path: Path, content: bytes, wanted: str | None, is_prose: bool) -> Iterator[Cells]:
+    import openpyxl  # It is slow to import.
+
     try:
         parts = zipfile.ZipFile(io.BytesIO(content)).filelist
         if sum(part.file_size for part in parts) > _LARGEST_WORKBOOK:
             raise ValueError("it unpacks to over 1 GB")
-        book = pd.ExcelFile(io.BytesIO(content), engine="openpyxl")
+        book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise.
         raise ValueError(
             f"{path} is not a readable xlsx workbook ({error}): save it as CSV"
         ) from error
-    if wanted and wanted not in book.sheet_names:
-        raise ValueError(f"{path} has no sheet {wanted!r}; its sheets are {book.sheet_names}")
-    visible = [page.title for page in book.book.worksheets if page.sheet_state == "visible"]
+    if wanted and wanted not in book.sheetnames:
+        raise ValueError(f"{path} has no sheet {wanted!r}; its sheets are {book.sheetnames}")
+    visible = [page.title for page in book.worksheets if page.sheet_state == "visible"]
     for name in [wanted] if wanted else visible:
-        grid = pd.read_excel(book, name, header=None, dtype=object, keep_default_na=False)
-        text = grid.replace(r"\s*[\n\r\t]\s*", " ", regex=True).to_csv(
-            sep="\t", header=False, index=False, lineterminator="\n"
-        )
+        text = _as_text(path, book[name])
         is_guess = len(visible) > 1 and not wanted
         try:
             cells = _delimited(str(path), text, is_prose)
@@ -88,7 +110,12 @@ def _sheets(path: Path, content: bytes, wanted: str | None, is_prose: bool) -> I
 
 
 def _delimited(path: str, text: str, is_prose: bool) -> Cells:
-    header_line, separator, names = _first_line(text) if is_prose else _find_header(path, text)
+    try:
+        header_line, separator, names = _first_line(text) if is_prose else _find_header(path, text)
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a table: {error}") from error
+    if len(names) > _MOST_COLUMNS:
+        raise ValueError(f"{path} has over {_MOST_COLUMNS} columns: is each row a column instead?")
     rows = io.BytesIO(text.encode(errors="replace"))
     start = sum(len(line.decode()) for line in islice(rows, header_line))
     comma_in_number = r'"\W?[\d.]*\d,\d+"' if separator == "," else r"\d,\d"

@@ -1,6 +1,5 @@
 """Files of rules, and files of texts."""
 
-import csv
 import math
 import re
 from collections.abc import Iterable
@@ -36,7 +35,7 @@ class Texts(NamedTuple):
 
 def _unquoted(cell: str) -> str:
     """Without the quotes that a spreadsheet puts around a whole cell."""
-    return next(csv.reader([cell]))[0] if re.fullmatch(r'"([^"]|"")+"', cell) else cell
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"([^"]|"")+"', cell) else cell
 
 
 def _weight(text: str | None) -> float:

@@ -10,16 +10,8 @@ from editsr_jax.search.refinement import NUDGE, fit, promising, settle, take, to
 from editsr_jax.search.sizes import FULL_FIT, QUICK_FIT
 from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import canonical
-from editsr_jax.trees.node import (
-    Node,
-    add,
-    leaf,
-    num_padded_nodes,
-    pack,
-    scaled,
-    variable,
-    with_children,
-)
+from editsr_jax.trees.node import Node, add, leaf, num_padded_nodes, scaled, variable, with_children
+from editsr_jax.trees.packing import pack
 from editsr_jax.trees.padded import MAX_NODES
 from editsr_jax.trees.parsing import NODES, parse
 

@@ -11,8 +11,9 @@ from editsr_jax.search.objective import Candidate
 from editsr_jax.search.table import Table
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
-from editsr_jax.trees.node import Node, columns_of, mul, unpack, variable, walk
+from editsr_jax.trees.node import Node, columns_of, mul, variable, walk
 from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op
+from editsr_jax.trees.packing import unpack
 from editsr_jax.trees.padded import Tree
 from editsr_jax.trees.size import LARGE_EXPONENT
 

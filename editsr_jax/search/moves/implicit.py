@@ -9,7 +9,7 @@ import math
 import random
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations, combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,6 @@ from editsr_jax.search.moves.algebra import (
 from editsr_jax.search.moves.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.moves.projection import best_rates
 from editsr_jax.search.moves.relations import Label, first_relation, solved_for_target
-from editsr_jax.search.objective import NATS_PER_SIZE
 from editsr_jax.search.table import Table
 from editsr_jax.trees.canonical import ALL_POSITIVE
 from editsr_jax.trees.interpret import evaluate, interpret
@@ -134,22 +133,23 @@ def _outers(table: Table, rng: random.Random) -> tuple[list[Node], list[float]]:
     return [leaf(sign), *others], [1.5 * _NUM_OUTERS] + [1.0] * _NUM_OUTERS
 
 
-def _arguments(parent: Node, table: Table, dictionary: Dictionary) -> tuple[list[Node], np.ndarray]:
-    """Small monomials in the user's units, logarithms, and what the parent has in its functions."""
-    powers = dictionary.powers[1:_NUM_MONOMIALS]
-    nodes = [leaf(table.unit_of(row), row) for row in powers.tolist()]
-    nodes += [call(Op.LOG, variable(j)) for j in np.flatnonzero(table.X.min(axis=0) > 0).tolist()]
-    sizes = np.append(dictionary.sizes[1 : len(powers) + 1], [3.5] * (len(nodes) - len(powers)))
-    odds = np.exp(-1.3 * NATS_PER_SIZE * sizes) * np.append(
-        np.where(powers.max(axis=1) > 0, 1, 0.4), [1] * (len(nodes) - len(powers))
-    )
-    calls = [node for _, node in walk(parent) if node.op in FUNCTIONS]
-    own = [
-        leaf(part.value, np.rint(part.powers).tolist())
-        for _, part in (found for node in calls for found in walk(node))
-        if np.rint(part.powers).any()
-    ]
-    return nodes + own, np.append(odds, [odds.sum() / (1 + 2 * len(own))] * len(own))
+def _arguments(
+    parent: Node, table: Table, dictionary: Dictionary
+) -> tuple[list[Node], list[float]]:
+    """Small formulas in the user's units, and what the parent has in its functions; their odds."""
+    rows = dictionary.powers[1:_NUM_MONOMIALS].tolist()
+    monomials = zip(rows, dictionary.sizes[1:].tolist(), strict=False)
+    sizes = {leaf(table.unit_of(row), row): size + (max(row) <= 0) for row, size in monomials}
+    columns = [variable(j, scale) for j, scale in enumerate(table.x_scale.tolist())]
+    # The exponential of a logarithm is a power, whose exponent may be another column.
+    for base in compress(columns, table.X.min(axis=0) > 0):
+        sizes[call(Op.LOG, base)] = 3.5
+        for other, inside in product(columns, (base, add(_ONE, base))):
+            sizes[mul(other, call(Op.LOG, inside))] = 6 if other is base else 5
+    odds = [math.exp(-size) for size in sizes.values()]
+    parts = (part for _, node in walk(parent) if node.op in FUNCTIONS for _, part in walk(node))
+    own = [leaf(p.value, np.rint(p.powers).tolist()) for p in parts if np.rint(p.powers).any()]
+    return [*sizes, *own], odds + [sum(odds) / (1 + 2 * len(own))] * len(own)
 
 
 def _draw_starts(

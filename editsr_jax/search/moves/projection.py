@@ -66,7 +66,7 @@ def best_rates(
         kept = np.argsort(errors, kind="stable")[:count]
         which, rates, steps, errors = which[kept], rates[kept], steps[kept], errors[kept]
         trial, design = rates * (1 + steps), partial(_design, sides, is_below, which)
-        error, further = _gauss_newton(design, trial, int(num_fixed), np.count_nonzero(~is_below))
+        error, further = _gauss_newton(design, trial, int(num_fixed), int(np.sum(~is_below)))
         is_better = error < errors
         rates[is_better], errors[is_better] = trial[is_better], error[is_better]
         steps = np.where(is_better[:, None], further, steps / 3)
