@@ -1,5 +1,6 @@
 """The manual's examples run, in their order on each page, and print what it says."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import editsr_jax
 from editsr_jax.app.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -29,6 +31,25 @@ def test_python_examples(page, capsys):
     exec(code, namespace)
     promised = re.findall(r"print\(.*\)  # (.*)", code)
     assert promised and {*promised} <= {*capsys.readouterr().out.splitlines()}
+
+
+@pytest.mark.parametrize("name", editsr_jax.__all__)
+def test_the_reference_names_all_that_is_public(name):
+    public = getattr(editsr_jax, name)
+    sections = (ROOT / "docs" / "reference.md").read_text("utf-8").split("\n## ")
+    (section,) = (section for section in sections if section.startswith(name))
+    members = {member for member in vars(public) if not member.startswith(("_", "set_"))}
+    assert members | {*inspect.signature(public).parameters} <= {*re.findall(r"\w+", section)}
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            assert (target := page.parent / (file or page.name)).exists()
+            titles = (
+                re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
+            )
+            assert anchor in [title.lower().replace(" ", "-") for title in titles], page
 
 
 def test_commands(page, capsys):

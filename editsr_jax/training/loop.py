@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+import zlib
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -50,6 +51,7 @@ class Run(NamedTuple):
     folder: Path
     workers: Workers
     deadline: float
+    seed: str  # Of the data.
 
     def export(self, params: Params, name: str = WEIGHTS_FILE) -> Path:
         if jax.process_index() == 0:
@@ -77,7 +79,7 @@ def run_stage(run: Run, stage: Stage, params: Params, monitor: Monitor) -> tuple
         state, at = restore(checkpoints, start_state({net: params[net] for net in stage.trained}))
         if at.step:
             logger.info("%s: resuming after step %d", stage.name, at.step)
-        seed, began = f"{config.seed}/{stage.name}", time.monotonic() - at.seconds
+        seed, began = f"{run.seed}/{stage.name}", time.monotonic() - at.seconds
         is_done, is_late = schedule.progress(*at) >= 1, False
         batches = feed(run.workers, stage.batches_fn, schedule, seed, at.step + 1)
         while not (is_done or is_late):
@@ -127,6 +129,14 @@ def _first_params(config: TrainConfig) -> Params:
     return params
 
 
+def _data_seed(config: TrainConfig, first_params: Params) -> str:
+    """Weights that train further must not get the tables that they have seen."""
+    if not config.start_from:
+        return str(config.seed)
+    content = b"".join(leaf.tobytes() for leaf in jax.tree.leaves(first_params))
+    return f"{config.seed}/{zlib.crc32(content)}"
+
+
 def _stage(run: Run, name: str, params: Params) -> Stage:
     metrics_fn: MetricsFn
     if name == "ordering":
@@ -161,7 +171,7 @@ def train(
         start_workers(num_workers) as workers,
         closing(Monitor(config, folder, workers)) as monitor,
     ):
-        run = Run(config, folder, workers, deadline)
+        run = Run(config, folder, workers, deadline, _data_seed(config, params))
         for name in config.stages:
             params, is_finished = run_stage(run, _stage(run, name, params), params, monitor)
             if not is_finished:
