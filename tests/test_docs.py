@@ -45,10 +45,8 @@ def test_the_reference_names_all_that_is_public(name):
 def test_links_lead_somewhere():
     for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for file, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            assert (target := page.parent / (file or page.name)).exists()
-            titles = (
-                re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else [""]
-            )
+            text = (page.parent / (file or page.name)).read_text("utf-8", "replace")
+            titles = ["", *re.findall(r"^#+ (.*)", text, re.MULTILINE)]
             assert anchor in [title.lower().replace(" ", "-") for title in titles], page
 
 

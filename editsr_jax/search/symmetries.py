@@ -32,17 +32,18 @@ def apparent_dimensions(closest: Candidate, table: Table) -> np.ndarray:
     """[columns and then the target, symmetries]: the power of a common factor that each takes."""
     X = table.X[:_ROWS]
 
-    def at(stretch: np.ndarray) -> np.ndarray:
+    def at(stretch: np.ndarray | float) -> np.ndarray:
         return evaluate(closest.node, X * (1 + stretch), table.signed)
 
     slopes = [(at(step) - at(-step)) / (2 * _STEP) for step in _STEP * np.eye(X.shape[1])]
-    changes = np.column_stack([*slopes, -table.y[:_ROWS]])
+    changes = np.column_stack([*slopes, -at(0)])
     changes = (
         np.nan_to_num(changes / np.linalg.norm(changes, axis=1, keepdims=True)) / len(X) ** 0.5
     )
     tolerance = np.clip(_SLOPE_ERROR * closest.loss**0.5, _LEAST_ERROR, _MOST_ERROR)
     _, strengths, directions = np.linalg.svd(changes, full_matrices=False)
-    still = directions[strengths < tolerance]
+    if not len(still := directions[strengths < tolerance]):
+        return still.T
     # In echelon form, the directions of a law's symmetries have simple fractions.
     pivots = qr(still, pivoting=True)[-1][: len(still)]
     simple = np.rint(12 * np.linalg.solve(still[:, pivots], still)).T / 12
