@@ -38,6 +38,7 @@ _KINDS = {
     "chain": {"algebra", "decoder", "chain"},
     "decoder": {"algebra", "decoder"},
 }
+_UNSMOOTHED = ("wave", "implicit")  # A sketch would hide what these look for.
 _REWRITES = {
     "relation": tasks.rewrite_as_relation,
     "bend": tasks.rewrite_as_bend,
@@ -51,7 +52,7 @@ _CHAIN_ROOM = 0.6  # Of those allowances. The Rectifier can do little with a lon
 _TASKS_PER_DICTIONARY = 32
 _TASKS_PER_SKETCH = 7
 # How much of a full visit each kind of work counts as.
-_CHAIN_EFFORT, _REWRITE_EFFORT = 0.3, 0.3
+_CHAIN_EFFORT, _REWRITE_EFFORT, _GLANCE_EFFORT = 0.3, 0.3, 0.05
 
 
 def task_kinds(method: str, has_guesses: bool = False) -> Iterator[str]:
@@ -66,6 +67,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
     allowances, power_product_size = cycle(_SIZE_ALLOWANCES), 4 + 2.5 * table.X.shape[1]
     started: Counter[str] = Counter()
     simplified = sketched = None
+    is_narrow = table.X.shape[1] <= MOST_COLUMNS
     masks = jax.device_put(network_masks(table, state.limits))
 
     def visit(is_repair: bool, effort: float, room: float = 1.0) -> tuple[Node, bool]:
@@ -75,9 +77,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         return state.archive.visit(power_product_size + room * next(allowances), effort, is_choosy)
 
     for kind in kinds:
-        if kind == "implicit" and (
-            table.X.shape[1] > MOST_COLUMNS or not state.is_open_and_precise
-        ):
+        if kind == "implicit" and not (is_narrow and state.is_open_and_precise):
             continue
         started[kind] += 1
         if started.total() % _TASKS_PER_DICTIONARY == 0:
@@ -87,10 +87,10 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
             sketch, sketched = state.sketch(rng), state.objective
         # Half of the work ignores preferences, so that a wrong one hides nothing.
         is_choosy = bool(state.limits.rules) and rng.random() < 0.5
+        rows = (table, state.objective) if kind in _UNSMOOTHED else sketch
         context = tasks.Context(
-            engine, *sketch, state.objective, dictionary, state.limits, masks, is_choosy, closest
+            engine, *rows, state.objective, dictionary, state.limits, masks, is_choosy, closest
         )
-        unsmoothed = context._replace(table=table, objective=state.objective)
         common = (context, random.Random(rng.getrandbits(64)))
         is_repair = bool(state.guesses) and kind not in ("algebra", "decoder")
         is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)
@@ -100,17 +100,15 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         elif kind == "algebra":
             work = partial(tasks.draft_by_algebra, *common, started[kind] - 1)
         elif kind == "implicit":
-            work = partial(
-                tasks.rewrite_implicitly, unsmoothed, common[1], visit(is_repair, 0.05)[0]
-            )
+            work = partial(tasks.rewrite_implicitly, *common, visit(is_repair, _GLANCE_EFFORT)[0])
         elif kind == "decoder":
             work = partial(tasks.draft_by_decoder, *common)
         elif kind == "chain":
             parents = [visit(is_repair, _CHAIN_EFFORT, _CHAIN_ROOM)[0] for _ in range(CHAIN_BATCH)]
             work = partial(tasks.repair_by_chain, *common, parents)
-        elif kind == "wave":  # A sketch would smooth it away.
+        elif kind == "wave":
             parent = visit(is_repair, 0)[0] if rng.random() < 0.5 else state.best.node
-            work = partial(tasks.add_wave, unsmoothed, common[1], parent)
+            work = partial(tasks.add_wave, *common, parent)
         elif kind == "screen":
             work = partial(tasks.edit_by_screening, *common, *visit(is_repair, 1.0))
         else:

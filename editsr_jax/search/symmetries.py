@@ -37,9 +37,8 @@ def apparent_dimensions(closest: Candidate, table: Table) -> np.ndarray:
 
     slopes = [(at(step) - at(-step)) / (2 * _STEP) for step in _STEP * np.eye(X.shape[1])]
     changes = np.column_stack([*slopes, -at(0)])
-    changes = (
-        np.nan_to_num(changes / np.linalg.norm(changes, axis=1, keepdims=True)) / len(X) ** 0.5
-    )
+    changes = np.nan_to_num(changes / np.linalg.norm(changes, axis=1, keepdims=True))
+    changes /= len(X) ** 0.5
     tolerance = np.clip(_SLOPE_ERROR * closest.loss**0.5, _LEAST_ERROR, _MOST_ERROR)
     _, strengths, directions = np.linalg.svd(changes, full_matrices=False)
     if not len(still := directions[strengths < tolerance]):
