@@ -96,7 +96,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
         is_repair = is_repair and (started.total() <= len(_REPAIRS) or rng.random() < 0.5)
         if state.is_exact and state.best is not simplified:
             simplified = state.best
-            work = partial(tasks.simplify, context, simplified.node)
+            work = partial(tasks.simplify, *common, simplified.node)
         elif kind == "algebra":
             work = partial(tasks.draft_by_algebra, *common, started[kind] - 1)
         elif kind == "implicit":

@@ -25,10 +25,11 @@ from editsr_jax.search.moves.bends import bent_drafts
 from editsr_jax.search.moves.dictionary import SCREENED_ROWS, Dictionary
 from editsr_jax.search.moves.implicit import implicit_drafts
 from editsr_jax.search.moves.pairs import pool_for, product_drafts, sum_drafts
-from editsr_jax.search.moves.relations import relation_drafts
+from editsr_jax.search.moves.relations import as_ratio, relation_drafts
 from editsr_jax.search.moves.reshaping import reshaped, with_addition
+from editsr_jax.search.moves.respelling import respellings
 from editsr_jax.search.moves.screening import Site, list_sites, screen
-from editsr_jax.search.moves.simplifying import removals, respellings, straightenings
+from editsr_jax.search.moves.simplifying import removals, straightenings
 from editsr_jax.search.moves.spectra import wave_drafts
 from editsr_jax.search.objective import Candidate, Objective
 from editsr_jax.search.programs import Branches
@@ -205,7 +206,7 @@ def edit_by_screening(
     linearization, sites = context.linearize(root, loose=rng.random() < 0.5)
     additions = screen(sites, linearization, context.get_dictionary(), weight, rng)
 
-    simpler = [*removals(root, sites), *(respellings(root, sites) if is_first_visit else ())]
+    simpler = [*removals(root, sites), *(respellings(root) if is_first_visit else ())]
     nodes = [root, *rng.sample(simpler, min(len(simpler), 24 if is_first_visit else 4))]
     nodes += islice(straightenings(root, sites, context.table.X), 3) if is_first_visit else ()
     num_additions = (FIT_BATCH - len(nodes)) * 2 // 3
@@ -218,12 +219,12 @@ def edit_by_screening(
     return context.refine(loosened(pack(nodes), is_loose), pressure=rng.choice(_EDIT_PRESSURES))
 
 
-def simplify(context: Context, root: Node) -> list[Candidate]:
+def simplify(context: Context, rng: random.Random, root: Node) -> list[Candidate]:
     """Look for a smaller spelling of a formula that is already exact."""
     _, sites = context.linearize(root, loose=False)
     smaller = pack(list(removals(root, sites)))
     found = context.refine(join(smaller, loosened(smaller)))
-    respelt = pack(list(respellings(root, sites)))
+    respelt = pack([*respellings(root), *as_ratio(root, context.table, rng)])
     return found + context.settle(respelt)
 
 

@@ -119,7 +119,9 @@ def _total(terms: Iterable[_Term]) -> _Sum:
     for term in sorted(terms):
         last = merged[-1] if merged else None
         if last and last.powers == term.powers and _same_factors(last.factors, term.factors):
-            merged[-1] = _Term(last.powers, last.factors, last.coefficient + term.coefficient)
+            cancels = math.isclose(last.coefficient, -term.coefficient, rel_tol=_SAME_CONSTANT)
+            coefficient = 0.0 if cancels else last.coefficient + term.coefficient
+            merged[-1] = _Term(last.powers, last.factors, coefficient)
         else:
             merged.append(term)
     return tuple([term for term in merged if term.coefficient])

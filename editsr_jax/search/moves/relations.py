@@ -172,8 +172,17 @@ def _stand_in(table: Table, rng: random.Random) -> Node:
 
 
 def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node]:
-    X, y = table.X[:_ROWS], table.y[:_ROWS]
     parent = parent if rng.random() < 0.6 else _stand_in(table, rng)
+    return _drafts(parent, table, _TRIED, rng)
+
+
+def as_ratio(parent: Node, table: Table, rng: random.Random) -> list[Node]:
+    """The target itself in the parent's functions, in case a root or logarithm is needless."""
+    return _drafts(parent, table, 1, rng)
+
+
+def _drafts(parent: Node, table: Table, num_transforms: int, rng: random.Random) -> list[Node]:
+    X, y = table.X[:_ROWS], table.y[:_ROWS]
     outer, atoms = _atoms(parent, table, rng)
     if not atoms:
         return []
@@ -186,7 +195,7 @@ def relation_drafts(parent: Node, table: Table, rng: random.Random) -> list[Node
     found: list[tuple[Relation, Node, Transform]] = []
     for factor, g in options:
         usable = transformed(y, 1 / (np.abs(y) + 0.5), evaluate(factor, X, table.signed), g)
-        if usable and len(found) < _TRIED:
+        if usable and len(found) < num_transforms:
             found.append((_find_relation(values, *usable, rng.choice(_LAGS), 1), factor, g))
         if usable and g is TRANSFORMS[0] and rng.random() < 0.4:
             found.append((_find_relation(values, *usable, rng.choice((1, 1, 2, 3)), 2), factor, g))
