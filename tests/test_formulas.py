@@ -63,6 +63,11 @@ def test_an_exponent_that_counts_as_zero_is_zero():
     assert canonical(leaf(2.0, [7e-12, 1 - 7e-12])) == leaf(2.0, [0.0, 1.0])
 
 
+def test_a_fitted_power_that_counts_as_whole_is_whole():
+    ratio = mul(add(one, a), power(add(one, b), -1.0))
+    assert canonical(power(ratio, -1 - 3e-12)) == canonical(power(ratio, -1.0))
+
+
 def test_an_undefined_constant_has_no_canonical_form():
     assert canonical(mul(a, call(Op.LOG, leaf(-1.0)))) is None
 

@@ -168,6 +168,7 @@ def _product(terms: Iterable[_Term]) -> _Term:
 
 
 def _raised(term: _Term, exponent: float, signed: Signed) -> _Term:
+    exponent = _exact(exponent)
     if exponent % 1 == 0:
         return _raised_piecewise(term, exponent)
     # A root may be taken piece by piece only of pieces that are known to be positive.
