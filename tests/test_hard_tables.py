@@ -39,7 +39,7 @@ def test_outliers_do_not_bend_the_law(spread):
     model = fit(X, y, max_evals=NOISY_EVALS)
     assert_is_close(model, law, uniform(50, 2, 0.5, 8), rtol=spread + 1e-9)
     assert model.verdict_["kind"] == "fits to the noise"
-    assert "About 12 of the 300 rows" in model.notes_[0]
+    assert "about 12 of the 300" in model.notes_[0]
     chosen = model.equations_.query("chosen").iloc[0]
     assert chosen.loss == pytest.approx(np.mean((model.predict(X) - y) ** 2))
 

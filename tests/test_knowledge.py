@@ -125,7 +125,7 @@ def test_groups_share_a_law_and_have_their_own_constants(num_groups):
     fitted = model.constants_.set_index(["name", "group"]).value
     assert fitted["c2", "1"] == pytest.approx(-rate[15], rel=0.02)
     np.testing.assert_allclose(model.predict(table), y, rtol=0.03)
-    with pytest.raises(ValueError, match="not '99'"):
+    with pytest.raises(ValueError, match="no group '99'"):
         model.predict(table.assign(run=99))
 
 

@@ -41,6 +41,17 @@ def test_a_full_disk_keeps_the_earlier_model_and_still_prints_the_law(
     assert saved.read_bytes() == earlier and len([*tmp_path.iterdir()]) == 2
 
 
+def test_a_closed_pipe_is_no_error_and_loses_no_file(write, tmp_path, capsys, monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    saved, page = tmp_path / "model.json", tmp_path / "page.html"
+    options = ["--target", "y", "--json", "--save", str(saved), "--report", str(page)]
+    with os.fdopen(writer, "w", buffering=1) as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        assert main(["fit", str(write(SQUARES)), *options]) == 141
+    assert saved.exists() and page.exists() and not capsys.readouterr().err
+
+
 def test_a_kill_during_a_save_leaves_the_earlier_file(tmp_path):
     (path := tmp_path / "model.json").write_text("earlier")
     code = (

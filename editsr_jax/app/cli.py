@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import pkgutil
 import sys
 from pathlib import Path
@@ -70,6 +71,10 @@ def main(arguments: list[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         pkgutil.resolve_name(options.run)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # A reader such as `head` has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, IndexError, OSError) as error:
         print(f"editsr: {error}", file=sys.stderr)
         return 1

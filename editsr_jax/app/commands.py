@@ -48,7 +48,11 @@ def fit(options: Namespace) -> None:
     try:
         if options.save:
             save_model(model, options.save)
-    finally:  # A full disk, or a closed pipe, costs only one of the two.
+        if options.report:
+            from editsr_jax.app.output.report import write_report
+
+            write_report(model, job.data.X, job.data.Y, job.data.groups, options.report)
+    finally:  # A full disk costs only the files, and a closed pipe only the printout.
         if options.json:
             content = msgspec.json.encode(summaries if summaries[1:] else summaries[0])
             print(json.dumps(msgspec.json.decode(content), indent=2))
@@ -56,10 +60,6 @@ def fit(options: Namespace) -> None:
             for number, summary in enumerate(summaries):
                 print(end="\n" * bool(number))
                 print_summary(summary, Console())
-    if options.report:
-        from editsr_jax.app.output.report import write_report
-
-        write_report(model, job.data.X, job.data.Y, job.data.groups, options.report)
 
 
 def predict(options: Namespace) -> None:

@@ -104,8 +104,8 @@ def _remarks_on(answer: Answer, target: Column, data: Measurements) -> list[str]
     remarks = []
     if share := answer.outlier_share:
         remarks.append(
-            f"About {max(round(share * len(data.X)), 1)} of the {len(data.X)} rows lie far off"
-            f" the formula for {target.name!r}. Its constants are fitted without them."
+            f"The constants for {target.name!r} leave out rows that lie far off the formula:"
+            f" about {max(round(share * len(data.X)), 1)} of the {len(data.X)}."
         )
     if len(data.inputs) > MAX_VARIABLES:
         used = ", ".join(repr(data.inputs[j].name) for j in answer.equation.formula.columns)

@@ -52,9 +52,9 @@ class Model(msgspec.Struct, frozen=True):
             raise ValueError("this model has no groups")
         if self.groups and str(label) not in self.groups:
             listed = ", ".join(map(repr, self.groups[:8])) + ", ..." * (len(self.groups) > 8)
-            raise ValueError(
-                f"each group has its own constants: give one of {listed}, not {label!r}"
-            )
+            if label is None:
+                raise ValueError(f"each group has its own constants: give `group`, one of {listed}")
+            raise ValueError(f"the model has no group {label!r}, only {listed}")
         return self.groups.index(str(label)) if self.groups else 0
 
     def formulas(self, index: int | None = None, group: object = None) -> list[Formula]:

@@ -30,12 +30,14 @@ def causes(options: Namespace) -> None:
     from editsr_jax.app.causes.model import discover_causes
 
     model = discover_causes(data, edges, settings, law_settings, shows_progress=True)
-    print(summary.as_json(model) if options.json else "\n".join(summary.as_lines(model)))
-    if options.edges:
-        summary.write_edges(model, options.edges)
-    if options.graphml:
-        summary.write_graphml(model, options.graphml)
-    if options.picture:
-        from editsr_jax.app.causes.picture import draw
+    try:
+        if options.edges:
+            summary.write_edges(model, options.edges)
+        if options.graphml:
+            summary.write_graphml(model, options.graphml)
+        if options.picture:
+            from editsr_jax.app.causes.picture import draw
 
-        draw(model, options.picture)
+            draw(model, options.picture)
+    finally:  # A full disk costs only the files, and a closed pipe only the printout.
+        print(summary.as_json(model) if options.json else "\n".join(summary.as_lines(model)))
