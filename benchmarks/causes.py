@@ -1,20 +1,15 @@
-"""Processor seconds for one CORL iteration at gCastle's sizes, and for a whole `editsr causes`.
+"""Processor seconds for one CORL iteration at gCastle's sizes.
 
-python benchmarks/causes.py iteration [PYTHON]    # A Python that has gcastle and torch.
-python benchmarks/causes.py command
+python benchmarks/causes.py [PYTHON]    # A Python that has gcastle and torch.
 """
 
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from itertools import islice, repeat
 from pathlib import Path
 
 import jax
 import numpy as np
-import pandas as pd
 
 from editsr_jax.causal.cues import observe
 from editsr_jax.causal.graphs import no_edges
@@ -29,8 +24,6 @@ from editsr_jax.evaluation.causes.trials import run_peer
 
 SIZES, BATCH, SAMPLED_ROWS = PolicyConfig(width=256, heads=8, layers=3), 64, 100
 TIMED, TIMED_PEER = 5, 2
-TABLES = [("scaled-ER2-10", 3000), ("scaled-ER2-10", 1_000_000), ("scaled-ER2-100", 3000)]
-TABLES += [("gp-ER1-6", 1000)]
 
 
 def problem_of(X: np.ndarray) -> Problem:
@@ -53,19 +46,5 @@ def iteration(python: str | None = None) -> None:
         print(f"gCastle: {(last - first) / TIMED_PEER:.3f} s")
 
 
-def command() -> None:
-    for name, rows in TABLES:
-        with tempfile.TemporaryDirectory() as folder:
-            X, table = generate(name, 0, rows).X, Path(folder, "table.parquet")
-            pd.DataFrame(X).add_prefix("x").to_parquet(table)
-            for label in ("compiling", "warm"):
-                began = sum(os.times()[2:4])
-                arguments = [sys.executable, "-m", "editsr_jax", "causes", str(table)]
-                environment = os.environ | {"EDITSR_CACHE": folder}
-                subprocess.run(arguments, env=environment, capture_output=True, check=True)
-                seconds = sum(os.times()[2:4]) - began
-                print(f"{name}, {len(X)} rows, {label}: {seconds:.1f} s", flush=True)
-
-
 if __name__ == "__main__":
-    iteration(*sys.argv[2:]) if sys.argv[1] == "iteration" else command()
+    iteration(*sys.argv[1:])

@@ -62,7 +62,7 @@ def test_predict_applies_a_saved_model_and_counts_rows_outside_its_range(cubes, 
     capsys.readouterr()
     assert main(["predict", saved, str(new)]) == 0
     out, err = capsys.readouterr()
-    assert out.split("\n")[1:] == ["2,16.0,0", "3,16000.0,1", "4,,0", ""]
+    assert out.split("\n")[1:] == ["2,16,0", "3,16000,1", "4,,0", ""]
     assert "1 of 3 rows are outside" in err and "1 of 3 rows have an empty" in err
     assert main(["export", saved, "--to", "spreadsheet"]) == 0
     assert capsys.readouterr().out == "=2*POWER(B2, 3)\n"

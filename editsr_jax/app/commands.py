@@ -1,5 +1,6 @@
 """What each `editsr` command does. A bad table is reported before JAX is imported."""
 
+import io
 import json
 import re
 import sys
@@ -8,6 +9,8 @@ from argparse import Namespace
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow.csv import WriteOptions, write_csv
 
 from editsr_jax.app.measurements import find_column
 from editsr_jax.app.options import search_settings
@@ -62,6 +65,15 @@ def fit(options: Namespace) -> None:
                 print_summary(summary, Console())
 
 
+def _print_numbers(table: pd.DataFrame) -> None:
+    """As CSV. Arrow writes the rows nine times faster than pandas, but would quote every name."""
+    rows = io.BytesIO()
+    write_csv(pa.table(table), rows, WriteOptions(include_header=False))
+    print(
+        table[:0].to_csv(index=False, lineterminator="\n"), rows.getvalue().decode(), sep="", end=""
+    )
+
+
 def predict(options: Namespace) -> None:
     from editsr_jax.app.model import load_model
 
@@ -84,7 +96,7 @@ def predict(options: Namespace) -> None:
     headers = [f"predicted {law.target.header}" for law in model.laws]
     output = pd.DataFrame(predictions, table.cells.index, headers)
     output["outside fitted range"] = is_outside = model.is_outside(X, options.index) * 1
-    output.to_csv(sys.stdout, index_label="line", lineterminator="\n")
+    _print_numbers(output.reset_index(names="line"))
     counts = {
         "have an empty or infinite cell": np.sum(~is_complete),
         "are where the formula is undefined": np.sum(

@@ -13,6 +13,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -96,12 +97,17 @@ def _write(path: Path, compiled: Compiled) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(path, pickle.dumps(parts))
     except OSError as error:  # A read-only home costs only time.
-        logger.warning(
-            "Each start has to compile, since %s cannot be written (%s). Set EDITSR_CACHE to a"
-            " folder of your own.",
-            path.parent,
-            error.strerror,
-        )
+        _warn_once(path.parent, error.strerror)
+
+
+@cache
+def _warn_once(folder: Path, reason: str | None) -> None:
+    logger.warning(
+        "Each start has to compile, since %s cannot be written (%s). Set EDITSR_CACHE to a"
+        " folder of your own.",
+        folder,
+        reason,
+    )
 
 
 def load_or_compile(
@@ -112,3 +118,18 @@ def load_or_compile(
         if (compiled := _read(path := _cache_file(identity, sources))) is None:
             _write(path, compiled := _compile(programs_fn()))
     return compiled
+
+
+def for_each_shape(function: Callable, name: str, sources: Sequence[str]) -> Callable:
+    """Like `jax.jit`, but kept on disk. `name` stands for all that `function` closes over."""
+    loaded: dict[tuple, Callable] = {}
+
+    def run(*arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        shapes = structure, *map(np.shape, leaves)
+        if shapes not in loaded:
+            wanted = {name: (function, arguments)}
+            loaded[shapes] = load_or_compile((name, shapes), sources, lambda: wanted)[name]
+        return loaded[shapes](*arguments)
+
+    return run

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
+from editsr_jax.compiling.cache import for_each_shape, on_cpu_in_float64
 from editsr_jax.rules.automaton import number_words, reverse, symbol_of
 from editsr_jax.rules.factors import decompose
 from editsr_jax.rules.lanes import SEPARATOR, Example, Lanes, batches, pack, width_for
@@ -116,17 +117,19 @@ class Model:
 
         return pack(examples, {word: k for k, word in enumerate(found, start=1)}), describe
 
+    @on_cpu_in_float64()
     def scores(self, examples: Sequence[Example]) -> np.ndarray:
         """[examples, labels], as logits."""
         scores = np.zeros((len(examples) + 1, self.num_labels))  # The last takes the empty places.
         params, wiring = jax.device_put((self.params, self.wiring))
+        apply = _compiled(self.network.num_features, self.design.is_gated)
         widths = np.array([*map(width_for, examples)])
         for width in np.unique(widths):
             alike = np.flatnonzero(widths == width)
             for chunk in np.split(alike, range(_CHUNK, len(alike), _CHUNK)):
                 lanes, describe = self.encode({index: examples[index] for index in chunk})
                 for some in batches(lanes, np.arange(len(lanes.tokens))):
-                    found = _apply(self.network, {"params": params}, wiring, describe(some))
+                    found = apply({"params": params}, wiring, describe(some))
                     scores[some.examples.ravel()] = found
         return scores[:-1]
 
@@ -163,4 +166,10 @@ class Model:
 
 
 _NO_KEY = np.zeros(2, np.uint32)
-_apply = jax.jit(Network.apply, static_argnums=0)
+
+
+@cache
+def _compiled(num_features: int, is_gated: bool) -> Callable:
+    """Kept on disk, since compiling takes longer than scoring thousands of texts."""
+    name, network = f"rules {num_features} {is_gated}", Network(num_features, is_gated)
+    return for_each_shape(network.apply, name, ["rules/network.py", "rules/factors.py"])
