@@ -1,6 +1,7 @@
 """A user's numbers with their names, from a file or from Python, and which columns to search."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any, NamedTuple
 
@@ -53,9 +54,9 @@ def name_columns(headers: Sequence[str]) -> list[Column]:
     """A header such as `r [km]` gives a name and a unit, unless that name would be taken twice."""
     matches = [_UNIT.fullmatch(header) for header in headers]
     parts = [m.groups() if m else (h, None) for m, h in zip(matches, headers, strict=True)]
-    names = np.array([name for name, _ in parts], object)
+    uses = Counter(name for name, _ in parts)
     return [
-        Column(header, name if not unit or np.sum(names == name) == 1 else header, unit, position)
+        Column(header, name if not unit or uses[name] == 1 else header, unit, position)
         for position, (header, (name, unit)) in enumerate(zip(headers, parts, strict=True))
     ]
 

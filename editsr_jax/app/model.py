@@ -1,5 +1,6 @@
 """A fitted model: its laws over named columns, its predictions, and its JSON file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +64,7 @@ class Model(msgspec.Struct, frozen=True):
     def predict(self, X: np.ndarray, labels: np.ndarray | None, index: int | None) -> np.ndarray:
         """[rows, targets]. `X` has a column for each input."""
         predictions = np.zeros((len(X), len(self.laws)))
-        for label in [None] if labels is None else np.unique(labels).tolist():
-            rows = slice(None) if labels is None else labels == label
+        for label, rows in _rows_by_label(labels):
             for k, formula in enumerate(self.formulas(index, label)):
                 predictions[rows, k] = formula.predict(X[rows])
         return predictions
@@ -73,6 +73,15 @@ class Model(msgspec.Struct, frozen=True):
         """For each row: is a column that the formulas use beyond its fitted range?"""
         low, high = np.transpose(self.ranges)
         return ((low > X) | (high < X))[:, self.used_inputs(index)].any(axis=1)
+
+
+def _rows_by_label(labels: np.ndarray | None) -> Iterable[tuple[str | None, Any]]:
+    """One sort serves all groups, where a comparison for each would read every row."""
+    if labels is None:
+        return [(None, slice(None))]
+    order = np.argsort(labels, kind="stable")
+    names, starts = np.unique(labels[order], return_index=True)
+    return zip(names.tolist(), np.split(order, starts)[1:], strict=True)
 
 
 def save_model(model: Model, path: Path) -> None:
