@@ -12,9 +12,9 @@ from editsr_jax.search.objective import Candidate, Objective, log_error
 from editsr_jax.search.sizes import FIT_BATCH, FULL_FIT, QUICK_FIT
 from editsr_jax.trees.canonical import Signed, canonical
 from editsr_jax.trees.node import Node, num_padded_nodes
-from editsr_jax.trees.operators import Op, is_simple
+from editsr_jax.trees.operators import is_simple
 from editsr_jax.trees.packing import pack, unpack
-from editsr_jax.trees.padded import MAX_NODES, Tree
+from editsr_jax.trees.padded import MAX_NODES, Tree, is_exponent
 from editsr_jax.trees.size import measure
 
 NUDGE = 1e-6  # An exponent this far from a simple fraction is one that the fitter may move.
@@ -79,9 +79,7 @@ def shortlist(
 
 def settle(engine: Engine, objective: Objective, signed: Signed, trees: Tree) -> list[Candidate]:
     """Fit to the end, twice: with the exponents snapped that the data allows, and with all."""
-    is_exponent = np.ones(trees.params.shape, bool)
-    is_exponent[..., 0] = trees.op == Op.POWER
-    has_fitted = np.flatnonzero(np.any(is_exponent & ~is_simple(trees.params), axis=(1, 2)))
+    has_fitted = np.flatnonzero(np.any(is_exponent(trees) & ~is_simple(trees.params), axis=(1, 2)))
     careful = _SNAP_CHI_SQUARE / len(objective.weight)
     tolerance = np.repeat([careful, _SNAP_EVERYTHING], [len(trees.op), len(has_fitted)])
     trees, loss = fit(engine, objective, join(trees, take(trees, has_fitted)), FULL_FIT, tolerance)

@@ -63,7 +63,8 @@ def task_kinds(method: str, has_guesses: bool = False) -> Iterator[str]:
 def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> Iterator[Task]:
     """Each task takes its parents from an archive as it is when the task is made."""
     engine, table = state.engine, state.table
-    usual = unusual = cache(partial(make_dictionary, table))
+    dictionary_fn = partial(make_dictionary, table, state.limits.operators)
+    usual = unusual = cache(dictionary_fn)
     allowances, power_product_size = cycle(_SIZE_ALLOWANCES), 4 + 2.5 * table.X.shape[1]
     started: Counter[str] = Counter()
     simplified = sketched = None
@@ -81,7 +82,7 @@ def schedule(state: SearchState, kinds: Iterable[str], rng: random.Random) -> It
             continue
         started[kind] += 1
         if started.total() % _TASKS_PER_DICTIONARY == 0:
-            unusual = cache(partial(make_dictionary, table, rng.getrandbits(64)))
+            unusual = cache(partial(dictionary_fn, rng.getrandbits(64)))
         dictionary, closest = rng.choice((usual, unusual)), state.archive.closest.node
         if state.objective is not sketched or started.total() % _TASKS_PER_SKETCH == 0:
             sketch, sketched = state.sketch(rng), state.objective

@@ -11,7 +11,7 @@ import numpy as np
 from editsr_jax.fitting.fitter import Linearization
 from editsr_jax.networks.features import SMOOTHED_ROWS, describe, stack_features
 from editsr_jax.search.engine import Engine
-from editsr_jax.search.knowledge.limits import without_forbidden
+from editsr_jax.search.knowledge.limits import with_allowed_exponents, without_forbidden
 from editsr_jax.search.knowledge.masks import Masks
 from editsr_jax.search.knowledge.records import Limits
 from editsr_jax.search.moves.algebra import (
@@ -85,7 +85,8 @@ class Context(NamedTuple):
     ) -> list[Candidate]:
         """Fit all the trees quickly; then snap and tidy the few that deserve it."""
         trees = without_forbidden(trees, self.table, self.limits, self.is_choosy)
-        return self.settle(promising(self.engine, self.objective, trees, count, pressure))
+        trees = promising(self.engine, self.objective, trees, count, pressure)
+        return self.settle(with_allowed_exponents(trees, self.limits))
 
     def settle(self, trees: Tree) -> list[Candidate]:
         return settle(self.engine, self.final, self.table.signed, trees)

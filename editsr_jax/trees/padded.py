@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
 
 from editsr_jax.trees.operators import ARITY, MAX_VARIABLES, Op
 
@@ -22,6 +23,10 @@ class Tree(NamedTuple):
 
     op: Int[AnyArray, "*batch nodes"]
     params: Float[AnyArray, "*batch nodes slots"]
+
+
+def is_exponent(tree: Tree) -> Bool[AnyArray, "*batch nodes slots"]:
+    return (np.arange(NUM_SLOTS) > 0) | (tree.op == Op.POWER)[..., None]
 
 
 def num_nodes(tree: Tree) -> Int[Array, "*batch"]:

@@ -1,5 +1,7 @@
 """Does a formula obey the user's limits?"""
 
+from typing import Any
+
 import numpy as np
 
 from editsr_jax.search.knowledge.mask_tables import masks_for
@@ -12,9 +14,9 @@ from editsr_jax.search.table import Table
 from editsr_jax.trees.formula import Formula
 from editsr_jax.trees.interpret import evaluate
 from editsr_jax.trees.node import Node, columns_of, mul, variable, walk
-from editsr_jax.trees.operators import FUNCTIONS, POWERS, Op
+from editsr_jax.trees.operators import FUNCTIONS, POWER_OPS, POWERS, Op
 from editsr_jax.trees.packing import unpack
-from editsr_jax.trees.padded import Tree
+from editsr_jax.trees.padded import Tree, is_exponent
 from editsr_jax.trees.size import LARGE_EXPONENT
 
 BINARY_OPERATORS = ("+", "-", "*", "/", "^")
@@ -28,6 +30,7 @@ def _forbidden_ops(operators: frozenset[str]) -> list[Op]:
     # A shift of phase turns a sine into a cosine, so either one stands for both until the end.
     operators |= {"sin", "cos"} if operators & {"sin", "cos"} else set()
     forbidden = [op for op in FUNCTIONS if op.name.lower() not in operators]
+    forbidden += [op for exponent, op in POWER_OPS.items() if not can_raise(exponent, operators)]
     return forbidden + [Op.ADD] * operators.isdisjoint({"+", "-"})
 
 
@@ -77,10 +80,23 @@ def without_forbidden(trees: Tree, table: Table, limits: Limits, is_choosy: bool
     return Tree(trees.op * is_kept[:, None], trees.params)
 
 
-def _can_raise(exponent: float, operators: frozenset[str]) -> bool:
-    has_root = exponent % 1 == 0 or (4 * exponent % 1 == 0 and "sqrt" in operators)
-    has_sign = exponent >= 0 or not operators.isdisjoint({"/", "inv"})
-    return "^" in operators or (has_root and has_sign)
+def _nearest_allowed(exponent: Any, operators: frozenset[str] | None) -> Any:
+    if operators is None or "^" in operators:
+        return exponent
+    step = 0.25 if "sqrt" in operators else 1
+    lowest = 0 if operators.isdisjoint({"/", "inv"}) else -np.inf
+    return np.maximum(np.rint(exponent / step) * step, lowest)
+
+
+def can_raise(exponent: Any, operators: frozenset[str] | None) -> Any:
+    """Takes a float or an array."""
+    return exponent == _nearest_allowed(exponent, operators)
+
+
+def with_allowed_exponents(trees: Tree, limits: Limits) -> Tree:
+    """A good fit with a forbidden exponent is often close to a good one without."""
+    nearest = _nearest_allowed(trees.params, limits.operators)
+    return Tree(trees.op, np.where(is_exponent(trees), nearest, trees.params))
 
 
 def _can_write(root: Node, operators: frozenset[str], table: Table) -> bool:
@@ -92,7 +108,7 @@ def _can_write(root: Node, operators: frozenset[str], table: Table) -> bool:
         )
         if node.op in forbidden or (needs_abs and Op.ABS in forbidden):
             return False
-        if not all(_can_raise(exponent, operators) for exponent in exponents):
+        if not all(can_raise(exponent, operators) for exponent in exponents):
             return False
     return True
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from editsr_jax.fitting.fitter import LINEARIZED_BLOCKS
 from editsr_jax.fitting.rows import BLOCK_ROWS, log_magnitude
+from editsr_jax.search.knowledge.limits import can_raise
 from editsr_jax.search.table import Table
 from editsr_jax.trees.node import Node, add, call, leaf, mul
 from editsr_jax.trees.operators import OPERATORS, Op
@@ -140,11 +141,14 @@ class _Arguments:
                 yield _Function(rng.choice((Op.EXP, Op.EXP, Op.TANH)), ((scale, m),), 1)
 
 
-def make_dictionary(table: Table, seed: int | None = None) -> Dictionary:
+def make_dictionary(
+    table: Table, operators: frozenset[str] | None = None, seed: int | None = None
+) -> Dictionary:
     """The smallest terms or, given a seed, some of those and a random draw of larger ones."""
     X, rng = table.X[:SCREENED_ROWS], None if seed is None else random.Random(seed)
     powers, sizes = _smallest_monomials(X.shape[1])
-    is_usable = ~np.any((powers % 1 > 0) & table.signed[: X.shape[1]], axis=1)
+    is_usable = can_raise(powers, operators).all(axis=1)
+    is_usable &= ~np.any((powers % 1 > 0) & table.signed[: X.shape[1]], axis=1)
     is_usable &= ~np.any((powers < 0) & table.has_zero[: X.shape[1]], axis=1)
     usable = np.flatnonzero(is_usable).tolist()
     if rng and len(usable) > _NUM_MONOMIALS:
