@@ -136,7 +136,7 @@ def limited_front(law, **limits):
 
 def test_only_allowed_operators_are_used():
     model, front = limited_front(sympy.sqrt(x0) * sympy.exp(x1) / x2, binary_operators=["+", "*"])
-    assert all(formula.is_polynomial(x0, x1, x2) for formula in front)
+    assert len(front) > 2 and all(formula.is_polynomial(x0, x1, x2) for formula in front)
     assert model.equations_.r2.max() > 0.9  # A plane reaches 0.8.
 
 
